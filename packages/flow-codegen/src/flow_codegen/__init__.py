@@ -1,0 +1,1 @@
+"""Compile Flow workflows to standalone Python modules and portable bundles."""

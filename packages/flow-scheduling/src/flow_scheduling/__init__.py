@@ -1,0 +1,1 @@
+"""Run Flow workflows from systemd timers and hooks."""

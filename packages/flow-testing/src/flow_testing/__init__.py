@@ -1,0 +1,1 @@
+"""Test Flow workflows without a model."""
