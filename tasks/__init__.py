@@ -1,0 +1,1 @@
+"""Nox sessions, one topic to a module."""
