@@ -1,0 +1,1 @@
+"""Agent nodes: models through pydantic-ai, and coding agents through their command-line programs."""

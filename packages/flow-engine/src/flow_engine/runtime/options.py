@@ -1,0 +1,69 @@
+"""The options of a run."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any, TypedDict
+
+from .environment import Settings, StandIn
+from .errors import WorkflowExecutionError
+from .events import Listener
+from .humans import BARE_ANSWER
+from .plan import Plan
+from .records import CheckpointStore
+
+
+class RunOptions(TypedDict, total=False):
+    """An option that is left out, or None, keeps its recorded value on a resume or rerun."""
+
+    inputs: Mapping[str, Any] | None
+    signals: Mapping[str, Any] | Iterable[str] | None
+    answers: Mapping[str, Any] | None
+    answer_all: bool | None
+    run_id: str | None
+    checkpoint: CheckpointStore | None
+    rerun_of: str | None
+    rerun_from: str | None
+    on_event: Listener | None
+    stand_in: StandIn | None
+    workspace: str | os.PathLike[str] | None
+    allow_paths: Iterable[str | os.PathLike[str]] | None
+    confined: bool | None
+    provider: str | None
+    model: str | None
+    timeout: float | None
+    max_tokens: int | None
+    max_concurrency: int | None
+    dry_run: bool | None
+
+
+def settings_from(plan: Plan, options: RunOptions, recorded: Mapping[str, Any]) -> Settings:
+    given: dict[str, Any] = {
+        name: value for name, value in options.items() if value is not None and name in Settings._fields
+    }
+    if "workspace" in given:
+        given["workspace"] = _real_path(given["workspace"])
+    if isinstance(paths := given.get("allow_paths", ()), str | os.PathLike):
+        paths = [paths]
+    if "allow_paths" in given:
+        given["allow_paths"] = [_real_path(path) for path in paths]
+    settings = Settings(**{"workspace": f"{plan.folder}/runtime", **recorded, **given})
+    if not 0 < settings.timeout <= 10**9:
+        raise WorkflowExecutionError(f"timeout must be a number of seconds above 0, not {settings.timeout}")
+    for name in ("max_tokens", "max_concurrency"):
+        if given.get(name, 0) < 0:
+            raise WorkflowExecutionError(f"{name} cannot be negative")
+    return settings
+
+
+def _real_path(path: str | os.PathLike[str]) -> str:
+    return os.path.realpath(Path(path).expanduser())
+
+
+def signals_from(options: RunOptions) -> dict[str, Any]:
+    signals = options.get("signals") or {}
+    if isinstance(signals, Mapping):
+        return dict(signals)
+    return dict.fromkeys([signals] if isinstance(signals, str) else signals, BARE_ANSWER)

@@ -1,0 +1,1 @@
+"""The tools that SDK agents can call."""

@@ -1,0 +1,116 @@
+"""Check values against schemas that say more than types."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Callable
+from functools import cache, lru_cache
+from typing import Any
+
+from .ports import ANNOTATIONS, Check, JsonSchema
+from .values import brief
+
+_FAST_LIMITS = ANNOTATIONS | {
+    *("type", "minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
+}
+_UUID = r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\Z"
+
+
+def library_check(schema: JsonSchema) -> Check:
+    return _check_for(
+        json.dumps({key: value for key, value in schema.items() if key not in ("$schema", "$id")})
+    )
+
+
+@lru_cache(maxsize=1024)
+def _check_for(text: str) -> Check:
+    """jsonschema decides. fastjsonschema, many times faster, only vouches for what it is known to get right."""
+    schema = json.loads(text)
+    passes = _fast_test(schema) if _suits_fast_test(schema) else None
+    validator = cache(lambda: _full_validator(schema))
+
+    def check(value: Any) -> str | None:
+        if passes and passes(value):
+            return None
+        if value is None and "null" not in schema.get("type", "null"):
+            return "expected a value, got null"
+        from jsonschema.exceptions import best_match
+
+        error = best_match(validator().iter_errors(value))
+        if error is None:
+            return None
+        message = error.message.replace(repr(error.instance), brief(error.instance), 1)[:300]
+        return f"at {error.json_path}: {message}" if error.absolute_path else message
+
+    return check
+
+
+def _suits_fast_test(schema: Any) -> bool:
+    return isinstance(schema, bool) or all(_is_fast_keyword(key, value) for key, value in schema.items())
+
+
+def _is_fast_keyword(key: str, value: Any) -> bool:
+    # Names and constants end up in Python source that fastjsonschema writes, so only tame ones qualify.
+    if key in ("required", "enum", "properties"):
+        tame = all(isinstance(name, str) and re.fullmatch(r"[\w .-]*", name) for name in value)
+        return tame and (key != "properties" or all(map(_suits_fast_test, value.values())))
+    if key in ("items", "additionalProperties"):
+        return value != {} and _suits_fast_test(value)
+    return key in _FAST_LIMITS and key != "$schema"
+
+
+def _fast_test(schema: JsonSchema) -> Callable[[Any], bool]:
+    import fastjsonschema
+
+    validate = fastjsonschema.compile(
+        {"$schema": "http://json-schema.org/draft-07/schema", **_without_annotations(schema)},
+        formats={"uuid": _UUID},
+        use_default=False,
+        detailed_exceptions=False,
+    )
+
+    def passes(value: Any) -> bool:
+        try:
+            validate(value)
+        except fastjsonschema.JsonSchemaException:
+            return False
+        return True
+
+    return passes
+
+
+def _without_annotations(schema: Any) -> Any:
+    """fastjsonschema would follow a `$ref` even inside a `default` or an example."""
+    if not isinstance(schema, dict):
+        return schema
+    bare = {key: _without_annotations(value) for key, value in schema.items() if key not in ANNOTATIONS}
+    if "properties" in schema:
+        bare["properties"] = {
+            name: _without_annotations(inner) for name, inner in schema["properties"].items()
+        }
+    return bare
+
+
+def _full_validator(schema: JsonSchema) -> Any:
+    from jsonschema import Draft202012Validator, FormatChecker
+    from referencing import Registry
+
+    class EveryFormat(FormatChecker):
+        """jsonschema passes a format silently unless an optional package for it is installed."""
+
+        def check(self, instance: object, format: str) -> None:
+            from jsonschema.exceptions import FormatError
+
+            super().check(instance, format)
+            if not _format_test(format)(instance):
+                raise FormatError(f"{instance!r} is not a {format}")
+
+    # With an empty registry, no reference is ever fetched.
+    return Draft202012Validator(schema, registry=Registry(), format_checker=EveryFormat(["date", "regex"]))
+
+
+@cache
+def _format_test(name: str) -> Callable[[Any], bool]:
+    return _fast_test({"format": name})
