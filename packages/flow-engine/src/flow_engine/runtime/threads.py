@@ -6,6 +6,7 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
+from contextvars import Context
 
 _IDLE_SECONDS = 5
 _idle_threads: list[_PooledThread] = []
@@ -16,7 +17,7 @@ def run_on_thread(job: Callable[[], object]) -> None:
     try:
         thread = _idle_threads.pop()
     except IndexError:
-        _PooledThread(job).start()
+        Context().run(_PooledThread(job).start)  # the thread must not take over its starter's confinement
     else:
         thread.job = job
         thread.called.release()
