@@ -1,0 +1,106 @@
+"""What a workflow and its subflows need: parts of the runtime, local code, packages and skills."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from flow_engine.runtime.modules import FolderModules, imported_names
+from flow_engine.runtime.ports import is_plain_schema
+from flow_schema import Node, Workflow
+from flow_schema.expressions import comparisons_in, parse_condition, parse_path, parse_template, paths_in
+
+
+class Needs:
+    def __init__(self, workflow: Workflow) -> None:
+        self.workflow = workflow
+        family = {workflow: None}
+        pending = [workflow]
+        for member in pending:
+            for node in member.nodes.values():
+                if node.subflow and node.subflow not in family:
+                    family[node.subflow] = None
+                    pending.append(node.subflow)
+        self.family = pending
+        self.nodes = [node for member in pending for node in member.nodes.values()]
+        self.agents = [node for node in self.nodes if node.type == "agent"]
+        self.skills = {member: _skills_of(member) for member in pending}
+
+    @cached_property
+    def unused_parts(self) -> list[str]:
+        """Modules of the runtime that no option of a run can make this workflow reach."""
+        is_used = {
+            "agents": bool(self.agents),
+            "tools": bool(self.agents),
+            "validators": self.has_rich_schemas,
+        }
+        return [part for part, used in is_used.items() if not used]
+
+    @cached_property
+    def has_rich_schemas(self) -> bool:
+        sides: list[Any] = [side for member in self.family for side in member.signature]
+        sides += [side for node in self.nodes for side in (node.inputs, node.outputs)]
+        return not all(is_plain_schema(port.schema) for side in sides for port in side.values())
+
+    @cached_property
+    def has_queries(self) -> bool:
+        """Whether any path has more than names and indexes in it."""
+        return any(path.query for member in self.family for path in _paths_of(member))
+
+    @cached_property
+    def imports(self) -> dict[Path, list[str]]:
+        """By folder, the modules that its workflows name, in references and in inline code."""
+        found: dict[Path, dict[str, None]] = {}
+        for member in self.family:
+            settings = [node.settings for node in member.nodes.values()]
+            references = [*member.tools.values(), *(each["run"] for each in settings if "run" in each)]
+            names = [reference.partition(":")[0] for reference in references]
+            for code in (each["code"] for each in settings if "import" in each.get("code", "")):
+                names += imported_names(code, "")
+            found.setdefault(member.folder, {}).update(dict.fromkeys(names))
+        return {folder: list(names) for folder, names in found.items()}
+
+    @cached_property
+    def local_files(self) -> dict[Path, list[Path]]:
+        """By folder, the files that those imports can run."""
+        return {folder: FolderModules(folder).local_files(names) for folder, names in self.imports.items()}
+
+    @cached_property
+    def third_party(self) -> list[str]:
+        """The top-level modules that the workflow's code imports from neither its folder nor Python itself."""
+        found = set()
+        for folder, names in self.imports.items():
+            imported = list(names)
+            for file in self.local_files[folder]:
+                imported += imported_names(file.read_bytes(), ".".join(file.relative_to(folder).parts[:-1]))
+            local = {
+                file.relative_to(folder).parts[0].removesuffix(".py") for file in self.local_files[folder]
+            }
+            found |= {name.partition(".")[0] for name in imported} - local
+        return sorted(name for name in found - sys.stdlib_module_names - {"__main__"} if name.isidentifier())
+
+
+def _paths_of(workflow: Workflow) -> Iterator[Any]:
+    for node in workflow.nodes.values():
+        for field in ("prompt", "system_prompt"):
+            if field in node.settings:
+                yield from paths_in(parse_template(node.settings[field], node.inputs))
+    for edge in workflow.edges:
+        source: Node | None = workflow.nodes.get(edge.source)
+        ports = source.outputs if source else workflow.signature.inputs
+        yield from (parse_path(key, ports) for key in edge.map)
+        if isinstance(edge.when, dict):
+            for comparison in comparisons_in(parse_condition(edge.when, ports)):
+                yield from paths_in(comparison.value) + paths_in(comparison.text)
+
+
+def _skills_of(workflow: Workflow) -> dict[str, str]:
+    names = [name for node in workflow.nodes.values() for name in node.settings.get("skills", ())]
+    if not names:
+        return {}
+    from flow_engine.runtime.agents.skills import read_skill
+
+    return {name: read_skill(name, workflow.folder) for name in dict.fromkeys(names)}
