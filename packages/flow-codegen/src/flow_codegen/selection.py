@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Iterator
 
-from .runtime_source import Import, SourceModule, Statement, source_module
+from .runtime_source import OWN_PACKAGES, Import, SourceModule, Statement, source_module
 
 
 class Selection:
@@ -18,7 +18,9 @@ class Selection:
         self._kept: set[Statement] = set()
         self.imports: dict[SourceModule, set[Import]] = {}
         pending = list(roots)
-        first = [source_module(root.module) for root in pending]
+        first = [
+            source_module(root.module) for root in sorted(pending, key=lambda root: _by_layer(root.module))
+        ]
         while pending:
             wanted = pending.pop()
             pending += self._take(source_module(wanted.module), wanted.name or "")
@@ -67,7 +69,7 @@ class Selection:
 
     def needed_by(self, module: SourceModule) -> list[SourceModule]:
         names = {each.module for each in self.imports[module] if each.is_own and not each.for_types}
-        return [source_module(name) for name in sorted(names)]
+        return [source_module(name) for name in sorted(names, key=_by_layer)]
 
     def meanings(self) -> dict[str, set[str]]:
         """What each top-level name stands for. In one namespace, none may stand for two things."""
@@ -87,3 +89,7 @@ class Selection:
         imports = [each for found in self.imports.values() for each in found if not each.for_types]
         imports += [each for kept in self._kept for found in kept.inner_imports.values() for each in found]
         return {each.module.partition(".")[0] for each in imports if not each.is_own}
+
+
+def _by_layer(module: str) -> tuple[int, str]:
+    return OWN_PACKAGES.index(module.partition(".")[0]), module
