@@ -27,7 +27,14 @@ def script(id, body, inputs=None, outputs=None, *, is_async=False, **fields):
     """A script node whose function has the given body."""
     parameters = ", ".join(["ctx", *(name.removesuffix("?") for name in inputs or ())])
     code = f"{'async ' * is_async}def step({parameters}):\n{textwrap.indent(textwrap.dedent(body).strip(), '    ')}\n"
-    return {"id": id, "type": "script", "code": code, "inputs": ports(inputs), "outputs": ports(outputs), **fields}
+    return {
+        "id": id,
+        "type": "script",
+        "code": code,
+        "inputs": ports(inputs),
+        "outputs": ports(outputs),
+        **fields,
+    }
 
 
 def increment(id, **fields):
@@ -41,7 +48,14 @@ def agent(id, prompt="Go", inputs=None, outputs=None, **fields):
 
 def human(id, signal="go", inputs=None, outputs=None, **fields):
     outputs = {"answer": TEXT} if outputs is None else outputs
-    return {"id": id, "type": "human", "signal": signal, "inputs": ports(inputs), "outputs": ports(outputs), **fields}
+    return {
+        "id": id,
+        "type": "human",
+        "signal": signal,
+        "inputs": ports(inputs),
+        "outputs": ports(outputs),
+        **fields,
+    }
 
 
 def subflow(id, child, **fields):
@@ -71,7 +85,10 @@ def alone(node, **fields):
 
 def fan(worker, items, port="x", output="x", **fields):
     """A workflow that runs `worker` for each of `items` and gives the results as `results`."""
-    edges = [edge("$in", worker["id"], f"items:{port}", fan_out="items"), edge(worker["id"], "$output", f"{output}:results")]
+    edges = [
+        edge("$in", worker["id"], f"items:{port}", fan_out="items"),
+        edge(worker["id"], "$output", f"{output}:results"),
+    ]
     return document([worker], edges, state={"items": items}, in_schema={"items": {"type": "array"}}, **fields)
 
 

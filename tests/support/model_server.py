@@ -131,7 +131,8 @@ class _Handler(BaseHTTPRequestHandler):
         elif isinstance(reply, HttpError):
             self._send_error(reply)
         elif request.stream:
-            self._send(200, "text/event-stream", "".join(map(_server_sent, wire.stream(request, reply))))
+            events = list(map(_server_sent, wire.stream(request, reply)))
+            self._send(200, "text/event-stream", "".join(events[: len(events) // (1 + reply.breaks_off)]))
         else:
             self._send(200, "application/json", json.dumps(wire.whole(request, reply)))
 

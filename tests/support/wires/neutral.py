@@ -36,6 +36,7 @@ class Reply:
     calls: tuple = ()
     usage: Usage = Usage()
     truncated: bool = False  # The model stopped at its output limit.
+    breaks_off: bool = False  # The stream ends halfway, as if a proxy had dropped it.
 
 
 @dataclass(frozen=True)

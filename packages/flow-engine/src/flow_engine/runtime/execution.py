@@ -37,8 +37,10 @@ class Execution:
     Events reach the listener in order, on the caller's own thread or event loop.
     """
 
-    def __init__(self, plan: Plan, options: RunOptions, listeners: Sequence[Listener] = ()) -> None:
-        self.session = RunSession(plan, options)
+    def __init__(
+        self, plan: Plan, options: RunOptions, listeners: Sequence[Listener] = (), pid: int | None = None
+    ) -> None:
+        self.session = RunSession(plan, options, pid)
         self.driver: Driver | None = None
         self.result: ExecResult | None = None
         self._listeners = [

@@ -42,7 +42,10 @@ class Journal:
     def released(self, activation: Activation, **extra: Any) -> None:
         """An attempt may start. Script instances are left out: they are many, and mostly wait for a thread."""
         if activation.index is None or activation.step.kind != "script":
-            self._add(self._record(activation, "started", extra))
+            record = self._record(activation, "started", extra)
+            if not activation.is_fan:
+                _add_question(record, activation)
+            self._add(record)
 
     def started(self, activation: Activation) -> None:
         if emit := self._environment.emit:
@@ -68,15 +71,11 @@ class Journal:
         self._add(record)
 
     def _add_work(self, record: Record, activation: Activation) -> None:
-        record["inputs"] = activation.inputs
+        _add_question(record, activation)
         if activation.outputs is not None:
             record["outputs"] = activation.outputs
             if self._keep and not activation.step.child:
                 record["version"] = self.version(activation)
-        if activation.prompt_pieces is not None:
-            record["prompt"] = activation.prompt_pieces
-        if activation.system_pieces is not None:
-            record["system_prompt"] = activation.system_pieces
         if activation.details:
             record["details"] = activation.details
         if activation.tokens:
@@ -111,3 +110,11 @@ class Journal:
             self.pending.append(record)
         if (emit := self._environment.emit) and (event := event_for(record)):
             emit(event)
+
+
+def _add_question(record: Record, activation: Activation) -> None:
+    record["inputs"] = activation.inputs
+    if activation.prompt_pieces is not None:
+        record["prompt"] = activation.prompt_pieces
+    if activation.system_pieces is not None:
+        record["system_prompt"] = activation.system_pieces

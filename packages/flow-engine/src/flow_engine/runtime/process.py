@@ -137,7 +137,7 @@ class RunProcess:
         with ExitStack() as display:
             if self._show_progress and os.isatty(2) and not verbose:
                 listeners = [*listeners, display.enter_context(self._show_progress(plan))]
-            self._execution = Execution(plan, options, listeners)
+            self._execution = Execution(plan, options, listeners, os.getpid())
             return self._execution.run_sync()
 
     def _command_to_resume(self, arguments: argparse.Namespace, run_id: str) -> list[str]:

@@ -36,10 +36,10 @@ def new_run_id() -> str:
 class RunSession:
     """One stretch of a run, from its start or resume to its end or pause."""
 
-    def __init__(self, plan: Plan, options: RunOptions) -> None:
+    def __init__(self, plan: Plan, options: RunOptions, pid: int | None = None) -> None:
         if unknown := options.keys() - RunOptions.__optional_keys__:
             raise TypeError(f"unknown option {min(unknown)!r}")
-        self.plan, self.options = plan, options
+        self.plan, self.options, self._pid = plan, options, pid
         self.store = options.get("checkpoint")
         self.run_id = options.get("run_id") or (new_run_id() if self.store else None)
         self.started = time.time()
@@ -133,6 +133,7 @@ class RunSession:
                 "workflow": self.plan.name,
                 "file": str(self.plan.path) if self.plan.path else None,
                 "python": sys.executable,
+                "pid": self._pid,
                 "fingerprint": self.plan.fingerprint,
                 "status": "running",
                 "started": self.started,
@@ -163,6 +164,7 @@ class RunSession:
             info.update(
                 {
                     "status": "running",
+                    "pid": self._pid,
                     "ended": None,
                     "envelope": None,
                     "options": environment.settings._asdict(),

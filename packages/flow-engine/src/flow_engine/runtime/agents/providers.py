@@ -70,8 +70,11 @@ def _make_model(provider: str, name: str, client: Any, searches: bool) -> Any:
 
     kind = _PYDANTIC_NAMES.get(provider, provider)
     if provider == "openai":
-        # Compatible servers usually speak only Chat Completions, which has no search.
-        kind = "openai-chat" if os.environ.get("OPENAI_BASE_URL") and not searches else "openai-responses"
+        # Compatible servers usually speak only Chat Completions. That has no search, and OpenAI's own newer
+        # models, which a gateway may serve, take no tools through it.
+        lacks_tools = client.model_profile(name).get("openai_chat_function_tools_require_reasoning_off")
+        is_compatible = os.environ.get("OPENAI_BASE_URL") and not searches and not lacks_tools
+        kind = "openai-chat" if is_compatible else "openai-responses"
     elif provider == "copilot" and searches:
         kind = "openai-responses"
     return infer_model(f"{kind}:{name}", provider_factory=lambda _: client)

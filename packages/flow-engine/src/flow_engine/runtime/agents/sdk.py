@@ -147,7 +147,9 @@ async def _converse(agent: Any, call: Call, prompt: str, *, aloud: bool = True, 
                 count()
                 if Agent.is_model_request_node(node):
                     call.environment.require_budget()
-                elif not Agent.is_call_tools_node(node):
+                elif Agent.is_call_tools_node(node):
+                    _require_whole(node.model_response)
+                else:
                     continue
                 async with node.stream(run.ctx) as events:
                     async for event in events:
@@ -159,11 +161,16 @@ async def _converse(agent: Any, call: Call, prompt: str, *, aloud: bool = True, 
         raise NodeError(f"{error.message}{f': {error.__cause__}' if error.__cause__ else ''}") from None
     finally:
         count()
-    if (reason := run.result.response.finish_reason) in ("length", "content_filter", "error"):
-        raise NodeError(
-            f"the model's reply was cut off ({'its output limit' if reason == 'length' else reason})"
-        )
     return run.result
+
+
+def _require_whole(response: Any) -> None:
+    """Part of a reply must never pass for a result, nor part of a tool call be carried out."""
+    if (reason := response.finish_reason) in ("length", "content_filter", "error"):
+        cause = "its output limit" if reason == "length" else reason
+        raise NodeError(f"the model's reply was cut off ({cause})")
+    if "finish_reason" not in (response.provider_details or {}):
+        raise NodeError("the model's reply was cut off (the stream ended without a finish reason)")
 
 
 def _report(call: Call, event: object) -> None:
