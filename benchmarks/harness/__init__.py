@@ -1,0 +1,1 @@
+"""Timing processes, and reporting the figures."""

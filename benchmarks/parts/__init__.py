@@ -1,0 +1,1 @@
+"""The parts of the benchmark that have targets or tables of their own."""
