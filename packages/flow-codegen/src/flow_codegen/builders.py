@@ -36,6 +36,8 @@ class WorkflowWriter:
         if skills := self._needs.skills[workflow]:
             arguments["skills"] = {key: self._text("SKILL", key, text) for key, text in skills.items()}
         lines = ["@cache", f"def {name}() -> Plan:"]
+        if workflow is self._needs.workflow and self._needs.libraries:
+            lines.append(call("require_installed", self._needs.libraries, {}))
         lines.append(call("flow = Builder", [workflow.name, self._importer(workflow.folder)], arguments))
         lines.append("")
         for node in workflow.nodes.values():

@@ -2,36 +2,26 @@
 
 from __future__ import annotations
 
-import os
-import threading
 from collections.abc import Callable
 from functools import cache
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from flow_engine.runtime.errors import WorkflowExecutionError
 from flow_engine.runtime.modules import FolderModules
-from flow_engine.runtime.records import CheckpointStore
+
+# Read on import, while it still matches the code: a later edit must not change what a script is taken to be.
+_OWN_LINES = Path(__file__).read_text(encoding="utf-8").split("\n") if Path(__file__).is_file() else []
 
 
 def source_of(holder: Callable[[], None], end: str = "\n") -> str:
     """The body of a function of this file, as text: a script runs as a module of its own."""
+    if not _OWN_LINES:
+        raise WorkflowExecutionError("this module reads its scripts from its own file; save it and run that")
     code = holder.__code__
-    return body_text(_lines_of(code.co_filename), code.co_firstlineno, _last_line(holder)) + end
-
-
-def _last_line(function: Callable[[], None]) -> int:
-    return max(end or 0 for _, end, _, _ in function.__code__.co_positions())
-
-
-@cache
-def _lines_of(file: str) -> list[str]:
-    try:
-        return Path(file).read_text(encoding="utf-8").split("\n")
-    except OSError:
-        raise WorkflowExecutionError(
-            f"this module reads its scripts from its own file, and cannot read {file}; save it and run that"
-        ) from None
+    last_line = max(line or 0 for _, line, _, _ in code.co_positions())
+    return body_text(_OWN_LINES, code.co_firstlineno, last_line) + end
 
 
 def body_text(lines: list[str], first: int, known_end: int) -> str:
@@ -45,22 +35,13 @@ def body_text(lines: list[str], first: int, known_end: int) -> str:
     return "\n".join(line.removeprefix("    ") for line in lines[first:end])
 
 
-def open_store(folder: str | os.PathLike[str] | None = None) -> CheckpointStore:
-    """Where `flow run` records runs, or another folder. Pass it to `run` as `checkpoint`."""
-    from flow_engine.runtime.sqlite_store import SQLiteCheckpointStore
-
-    return SQLiteCheckpointStore(folder)
-
-
-def on_first_use(load: Callable[[], None]) -> Callable[[], None]:
-    """A part of the runtime is defined when it is first needed, so that other runs skip its imports."""
-    lock, load_once = threading.Lock(), cache(load)
-
-    def ensure_loaded() -> None:
-        with lock:
-            load_once()
-
-    return ensure_loaded
+def require_installed(*modules: str) -> None:
+    """These are imported on first use, which could be after paid work."""
+    if missing := [name for name in modules if not find_spec(name)]:
+        raise WorkflowExecutionError(
+            f"this workflow needs {', '.join(missing)}; start it with `uv run`, "
+            "or install what its header or requirements.txt lists"
+        )
 
 
 def left_out(part: str) -> Any:

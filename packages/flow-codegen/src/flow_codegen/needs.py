@@ -32,21 +32,42 @@ class Needs:
     @cached_property
     def unused_parts(self) -> list[str]:
         """Modules of the runtime that no option of a run can make this workflow reach."""
+        backends = {node.settings.get("backend") for node in self.agents}
         is_used = {
             "agents": bool(self.agents),
-            "tools": bool(self.agents),
-            "validators": self.has_rich_schemas,
+            "agents.sdk": None in backends,
+            "agents.claude": "claude-cli" in backends,
+            "agents.codex": "codex-cli" in backends,
+            "agents.mcp_clients": any(node.settings.get("mcp_servers") for node in self.agents),
+            "validators": self._has_rich_schemas,
         }
         return [part for part, used in is_used.items() if not used]
 
     @cached_property
-    def has_rich_schemas(self) -> bool:
+    def libraries(self) -> list[str]:
+        """The outside modules that the runtime imports for any run of this workflow, a dry run too."""
+        return ["fastjsonschema", "jsonschema"] * self._has_rich_schemas + ["jsonpath_ng"] * self._has_queries
+
+    @cached_property
+    def installed_tools(self) -> list[str]:
+        """The tools that agents name and that no manifest gives: built in, or from a package."""
+        names = {
+            name
+            for member in self.family
+            for node in member.nodes.values()
+            for name in node.settings.get("tools", ())
+            if name not in member.tools
+        }
+        return sorted(names)
+
+    @cached_property
+    def _has_rich_schemas(self) -> bool:
         sides: list[Any] = [side for member in self.family for side in member.signature]
         sides += [side for node in self.nodes for side in (node.inputs, node.outputs)]
         return not all(is_plain_schema(port.schema) for side in sides for port in side.values())
 
     @cached_property
-    def has_queries(self) -> bool:
+    def _has_queries(self) -> bool:
         """Whether any path has more than names and indexes in it."""
         return any(path.query for member in self.family for path in _paths_of(member))
 

@@ -59,9 +59,7 @@ class Requirements:
 
 def _for_runtime(needs: Needs) -> list[Requirement]:
     """The ranges are those that flow-engine itself declares."""
-    wanted = {"jsonpath-ng"} if needs.has_queries else set()
-    if needs.has_rich_schemas:
-        wanted |= {"jsonschema", "fastjsonschema"}
+    wanted: set[str] = {canonicalize_name(module) for module in needs.libraries}
     if any(node.is_sdk_agent for node in needs.agents):
         wanted.add("pydantic-ai-slim")
     return [each for each in _declared_by("flow-engine", "agents") if canonicalize_name(each.name) in wanted]

@@ -11,6 +11,9 @@ from typing import NamedTuple
 
 OWN_PACKAGES = ("flow_schema", "flow_engine", "flow_codegen")
 
+Function = ast.FunctionDef | ast.AsyncFunctionDef
+_SCOPES = Function | ast.ClassDef | ast.Lambda | ast.comprehension
+
 
 class Import(NamedTuple):
     """`import module as alias` if `name` is None, else `from module import name as alias`."""
@@ -25,6 +28,11 @@ class Import(NamedTuple):
         return self.alias or self.name or self.module.partition(".")[0]
 
     @property
+    def meaning(self) -> str:
+        """The full name of what `bound` stands for."""
+        return f"{self.module}.{self.name}" if self.name else self.module if self.alias else self.bound
+
+    @property
     def is_own(self) -> bool:
         return self.module.partition(".")[0] in OWN_PACKAGES
 
@@ -34,20 +42,39 @@ class Statement:
 
     def __init__(self, node: ast.stmt, lines: list[str], first: int, package: str) -> None:
         self.node, self.lines, self.first = node, lines, first
-        self.defines = list(_bound_names(node))
-        self.uses: set[str] = set()
+        self.defines: set[str] = set()
+        self.used_at_once: set[str] = set()  # when the statement itself runs
+        self.used_in: dict[Function, set[str]] = {}  # when each outermost function is called
+        self.used_for_types: set[str] = set()
+        self.inner_names: set[str] = set()  # parameters, variables and class attributes
         self.inner_imports: dict[ast.Import | ast.ImportFrom, list[Import]] = {}
-        self.texts: list[ast.Constant | ast.JoinedStr] = []  # literals of several lines, but for docstrings
-        docstrings = set()
-        for inner in ast.walk(node):
-            if isinstance(inner, ast.Name):
-                self.uses.add(inner.id)
-            elif isinstance(inner, ast.Import | ast.ImportFrom):
-                self.inner_imports[inner] = list(_imports_in(inner, package))
-            elif isinstance(inner, ast.Expr):
-                docstrings.add(inner.value)
-            elif isinstance(inner, ast.Constant | ast.JoinedStr) and inner.end_lineno != inner.lineno:
-                self.texts += [] if inner in docstrings else [inner]
+        self._package = package
+        self._read(node, self.used_at_once, self.defines)
+        self.uses = self.used_at_once.union(self.used_for_types, *self.used_in.values())
+
+    def _read(self, node: ast.AST, used: set[str], bound: set[str]) -> None:
+        if isinstance(node, ast.Name):
+            (bound if isinstance(node.ctx, ast.Store) else used).add(node.id)
+            return
+        if isinstance(node, ast.Import | ast.ImportFrom):
+            self.inner_imports[node] = list(_imports_in(node, self._package))
+            bound.update(each.bound for each in self.inner_imports[node])
+            return
+        if isinstance(node, ast.arg):
+            self.inner_names.add(node.arg)
+        elif isinstance(node, Function | ast.ClassDef):
+            bound.add(node.name)
+        if isinstance(node, _SCOPES):
+            bound = self.inner_names
+        for field, value in ast.iter_fields(node):
+            within = used
+            if field in ("annotation", "returns"):
+                within = self.used_for_types
+            elif field == "body" and isinstance(node, Function) and used is self.used_at_once:
+                within = self.used_in[node] = set()
+            for child in value if isinstance(value, list) else [value]:
+                if isinstance(child, ast.AST):
+                    self._read(child, within, bound)
 
 
 class SourceModule:
@@ -65,7 +92,7 @@ class SourceModule:
             start, end = end, node.end_lineno or 0
             if isinstance(node, ast.Import | ast.ImportFrom):
                 self.imports += _imports_in(node, spec.parent)
-            elif isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING":
+            elif isinstance(node, ast.If) and _only_imports_types(node):
                 for inner in node.body:
                     self.imports += [
                         each._replace(for_types=True) for each in _imports_in(inner, spec.parent)
@@ -100,13 +127,6 @@ def _imports_in(node: ast.stmt, package: str) -> Iterator[Import]:
         yield from (Import(module, alias.name, alias.asname) for alias in node.names)
 
 
-def _bound_names(node: ast.stmt) -> Iterator[str]:
-    if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
-        yield node.name
-    elif isinstance(node, ast.Assign | ast.AnnAssign):
-        for target in node.targets if isinstance(node, ast.Assign) else [node.target]:
-            yield from (
-                name.id
-                for name in ast.walk(target)
-                if isinstance(name, ast.Name) and isinstance(name.ctx, ast.Store)
-            )
+def _only_imports_types(node: ast.If) -> bool:
+    only_imports = all(isinstance(inner, ast.Import | ast.ImportFrom) for inner in node.body)
+    return only_imports and not node.orelse and ast.unparse(node.test) == "TYPE_CHECKING"

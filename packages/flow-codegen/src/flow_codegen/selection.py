@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import builtins
 from collections.abc import Collection, Iterable, Iterator
 
 from .runtime_source import OWN_PACKAGES, Import, SourceModule, Statement, source_module
 
 
 class Selection:
-    """`eager` modules are defined at start-up, in this order, and `deferred` ones on first use.
+    """The engine imports the `eager` modules at start-up and the `deferred` ones on first use.
 
-    Imports within functions are not followed into the modules or packages that `unused` names.
+    Each comes after those that it imports. Imports within functions are not followed into the modules or
+    packages that `unused` names.
     """
 
     def __init__(self, roots: Iterable[Import], unused: Collection[str] = ()) -> None:
@@ -27,6 +29,7 @@ class Selection:
         self.eager = self._in_import_order(first)
         others = sorted(self.imports.keys() - self.eager, key=lambda module: module.name)
         self.deferred = [module for module in self._in_import_order(others) if module not in self.eager]
+        self.names = frozenset(self.meanings())
 
     def is_left_out(self, wanted: Import) -> bool:
         name = source_module(wanted.module).short_name
@@ -59,7 +62,7 @@ class Selection:
 
         def visit(module: SourceModule) -> None:
             if module not in ordered:
-                for needed in self.needed_by(module):
+                for needed in self._needed_by(module):
                     visit(needed)
                 ordered[module] = None
 
@@ -67,28 +70,21 @@ class Selection:
             visit(module)
         return list(ordered)
 
-    def needed_by(self, module: SourceModule) -> list[SourceModule]:
+    def _needed_by(self, module: SourceModule) -> list[SourceModule]:
         names = {each.module for each in self.imports[module] if each.is_own and not each.for_types}
         return [source_module(name) for name in sorted(names, key=_by_layer)]
 
     def meanings(self) -> dict[str, set[str]]:
         """What each top-level name stands for. In one namespace, none may stand for two things."""
-        found: dict[str, set[str]] = {}
+        meanings = {name: {f"builtins.{name}"} for name in vars(builtins) if not name.startswith("_")}
         for module, imports in self.imports.items():
             for statement in self.statements_of(module):
                 for name in statement.defines:
-                    found.setdefault(name, set()).add(f"{module.name}.{name}")
+                    meanings.setdefault(name, set()).add(f"{module.name}.{name}")
             for each in imports:
                 if each.alias or not each.is_own:
-                    meaning = f"{each.module}.{each.name}" if each.name else each.alias and each.module
-                    found.setdefault(each.bound, set()).add(meaning or each.bound)
-        return found
-
-    def outside_packages(self) -> set[str]:
-        """The top-level packages that the selected code can import."""
-        imports = [each for found in self.imports.values() for each in found if not each.for_types]
-        imports += [each for kept in self._kept for found in kept.inner_imports.values() for each in found]
-        return {each.module.partition(".")[0] for each in imports if not each.is_own}
+                    meanings.setdefault(each.bound, set()).add(each.meaning)
+        return meanings
 
 
 def _by_layer(module: str) -> tuple[int, str]:

@@ -1,119 +1,128 @@
-"""Write the selected parts of the runtime as one flat namespace."""
+"""Write the selected parts of the runtime as one flat namespace.
+
+The engine loads some of its modules only on first use, to spare other runs their slow imports. In one file
+everything is defined at once, so those imports move into the functions that use them.
+"""
 
 from __future__ import annotations
 
 import ast
-import textwrap
+import sys
 from collections.abc import Collection, Iterable
 
 from .literals import INDENT, WIDTH, comment, quoted
-from .runtime_source import Import, SourceModule, Statement, source_module
+from .runtime_source import Function, Import, SourceModule, Statement, source_module
 from .selection import Selection
 
 
-def runtime_text(selection: Selection, present: Collection[Import]) -> str:
+class RuntimeWriter:
     """`present` are the imports that stand earlier in the file."""
-    everything = {each for imports in selection.imports.values() for each in imports}
-    at_start = {
-        each for module in selection.eager for each in selection.imports[module] if not each.for_types
-    }
-    for_types = {each._replace(for_types=False) for each in everything if each.for_types} - at_start
-    absent = sorted({each.bound for each in for_types if each.is_own} - selection.meanings().keys())
-    type_lines = _import_lines(for_types, INDENT) + [f"{INDENT}{name} = Any" for name in absent]
-    if type_lines:
-        at_start.add(Import("typing", "TYPE_CHECKING", None))
-    head = "\n".join(_import_lines(at_start.difference(present)))
-    sections = [head + "\n\nif TYPE_CHECKING:\n" + "\n".join(type_lines) if type_lines else head]
-    sections += [_eager_section(selection, module) for module in selection.eager]
-    sections += [_deferred_section(selection, module, at_start) for module in selection.deferred]
-    return "\n\n\n".join(filter(None, sections))
+
+    def __init__(self, selection: Selection, present: Collection[Import]) -> None:
+        self._selection, self._present = selection, present
+        self._at_start = {each for module in selection.eager for each in self._outside_imports(module)}
+        loaded = {each.module for each in self._at_start}
+        for module in selection.deferred:
+            statements = selection.statements_of(module)
+            self._at_start.update(
+                each
+                for each in self._outside_imports(module)
+                if each.module in loaded or not all(_can_wait(each.bound, user) for user in statements)
+            )
+
+    def text(self) -> str:
+        modules = [*self._selection.eager, *self._selection.deferred]
+        return "\n\n\n".join(filter(None, [self._head(), *map(self._section, modules)]))
+
+    def _outside_imports(self, module: SourceModule) -> list[Import]:
+        return [each for each in self._selection.imports[module] if not each.is_own and not each.for_types]
+
+    def _head(self) -> str:
+        for_types: set[Import] = set()
+        for module, imports in self._selection.imports.items():
+            named = {name for each in self._selection.statements_of(module) for name in each.used_for_types}
+            for_types.update(each._replace(for_types=False) for each in imports if each.bound in named)
+        absent = {each.bound for each in for_types if each.is_own} - self._selection.names
+        type_lines = _import_lines({each for each in for_types if not each.is_own} - self._at_start, INDENT)
+        type_lines += [f"{INDENT}{name} = object  # of a part that is left out" for name in sorted(absent)]
+        imports = self._at_start.difference(self._present)
+        if not type_lines:
+            return "\n".join(_import_lines(imports))
+        imports.add(Import("typing", "TYPE_CHECKING", None))
+        return "\n".join([*_import_lines(imports), "", "if TYPE_CHECKING:", *type_lines])
+
+    def _section(self, module: SourceModule) -> str:
+        postponed = set(self._outside_imports(module)) - self._at_start
+        lines = _aliases(self._selection.imports[module])
+        for statement in self._selection.statements_of(module):
+            lines += self._rewritten(statement, postponed)
+        body = "\n".join(lines).strip("\n")
+        title = f"# ---- {module.short_name} ".ljust(WIDTH, "-")
+        summary = [line for text in module.summary.split("\n\n") for line in comment(text)]
+        return body and "\n".join([title, *summary, "", "", body])
+
+    def _rewritten(self, statement: Statement, postponed: set[Import]) -> list[str]:
+        """A statement's lines, without its imports from the runtime and with the postponed ones."""
+        lines = {number: [line] for number, line in enumerate(statement.lines, statement.first)}
+        for node, imports in statement.inner_imports.items():
+            if imports[0].is_own or self._at_start.issuperset(imports):
+                new = self._in_place_of(imports) or ["pass"] * _stands_alone(node, statement)
+                after = (node.end_lineno or 0) + 1
+                is_spare_line = not new and lines.get(after) == [""]
+                lines.update({number: [] for number in range(node.lineno, after + is_spare_line)})
+                lines[node.lineno] = [" " * node.col_offset + line for line in new]
+        for function, names in statement.used_in.items():
+            if needed := [each for each in postponed if each.bound in names]:
+                indent = " " * function.body[0].col_offset
+                lines[_first_code_line(function, statement)][:0] = [*_import_lines(needed, indent), ""]
+        return [line for group in lines.values() for line in group]
+
+    def _in_place_of(self, imports: list[Import]) -> list[str]:
+        if not imports[0].is_own:
+            return []
+        part = source_module(imports[0].module).short_name
+        if missing := [each.bound for each in imports if each.name not in self._selection.names]:
+            return [f"{' = '.join(missing)} = left_out({quoted(part)})"]
+        return _aliases(imports)
 
 
-def loader_name(module: SourceModule) -> str:
-    return "_define_" + module.short_name.replace(".", "_")
+def _can_wait(name: str, statement: Statement) -> bool:
+    """Whether importing the name in the statement's functions does as well as importing it at the top."""
+    if name not in statement.uses:
+        return True
+    one_liners = (each for each in statement.used_in if each.body[0].lineno == each.lineno)
+    unfit = statement.used_at_once.union(statement.inner_names, *map(statement.used_in.__getitem__, one_liners))
+    return name not in unfit
 
 
-def _heading(module: SourceModule) -> str:
-    title = f"# ---- {module.short_name} ".ljust(WIDTH, "-")
-    return "\n".join([title, *(line for text in module.summary.split("\n\n") for line in comment(text))])
+def _first_code_line(function: Function, statement: Statement) -> int:
+    """The number of the first line after the function's signature and docstring."""
+    first = function.body[ast.get_docstring(function) is not None]
+    number = min(node.lineno for node in (first, *getattr(first, "decorator_list", ())))
+    while statement.lines[number - 1 - statement.first].lstrip().startswith("#"):
+        number -= 1
+    return number
 
 
-def _eager_section(selection: Selection, module: SourceModule) -> str:
-    lines = _aliases(selection.imports[module], "")
-    for statement in selection.statements_of(module):
-        lines += _rewritten(selection, statement, "")
-    body = "\n".join(lines).strip("\n")
-    return body and f"{_heading(module)}\n\n\n{body}"
-
-
-def _deferred_section(selection: Selection, module: SourceModule, at_start: set[Import]) -> str:
-    """The module within a function, whose names are global just as those of the eager modules are."""
-    statements = selection.statements_of(module)
-    imports = {each for each in selection.imports[module] if not each.for_types} - at_start
-    names = [each.bound for each in imports if each.alias or not each.is_own]
-    names += [name for statement in statements for name in statement.defines]
-    lines = [f"{INDENT}global {row.rstrip(',')}" for row in textwrap.wrap(", ".join(sorted(set(names))), 95)]
-    lines += _import_lines(imports, INDENT)
-    needed = [other for other in selection.needed_by(module) if other in selection.deferred]
-    lines += ["", *(f"{INDENT}{loader_name(other)}()" for other in needed), *_aliases(imports, INDENT)]
-    for statement in statements:
-        rewritten = _rewritten(selection, statement, INDENT)
-        lines += rewritten[1:] if rewritten[:2] == ["", ""] else rewritten
-    body = "\n".join(lines)
-    return f"{_heading(module)}\n\n\n@on_first_use\ndef {loader_name(module)}() -> None:\n{body}"
-
-
-def _aliases(imports: Iterable[Import], indent: str) -> list[str]:
-    return sorted(f"{indent}{each.alias} = {each.name}" for each in imports if each.is_own and each.alias)
-
-
-def _rewritten(selection: Selection, statement: Statement, indent: str) -> list[str]:
-    """A statement's lines, indented, and with its imports from the runtime replaced."""
-    lines: dict[int, list[str]] = {
-        number: [indent + line if line else ""]
-        for number, line in enumerate(statement.lines, statement.first)
-    }
-    for text in statement.texts if indent else ():
-        if '"""' in statement.lines[text.lineno - statement.first]:  # indenting would change its value
-            for number in range(text.lineno + 1, (text.end_lineno or 0) + 1):
-                lines[number] = [statement.lines[number - statement.first]]
-
-    def replace(node: ast.stmt, new: list[str]) -> None:
-        lines.update({number: [] for number in range(node.lineno, (node.end_lineno or 0) + 1)})
-        lines[node.lineno] = [indent + " " * node.col_offset + line for line in new]
-
-    for node, imports in statement.inner_imports.items():
-        if imports[0].is_own:
-            replace(node, _in_place_of(selection, imports) or ["pass"] * _stands_alone(node, statement))
-    if indent and isinstance(assignment := statement.node, ast.AnnAssign) and assignment.value:
-        # Python allows no annotation on a name that is declared global.
-        replace(assignment, [f"{ast.unparse(assignment.target)} = {ast.unparse(assignment.value)}"])
-    return [line for group in lines.values() for line in group]
-
-
-def _in_place_of(selection: Selection, imports: list[Import]) -> list[str]:
-    module = source_module(imports[0].module)
-    if selection.is_left_out(imports[0]) and not any(
-        each.name in _kept(selection, module) for each in imports
-    ):
-        return [f"{' = '.join(each.bound for each in imports)} = left_out({quoted(module.short_name)})"]
-    return [f"{loader_name(module)}()"] * (module in selection.deferred) + _aliases(imports, "")
-
-
-def _kept(selection: Selection, module: SourceModule) -> set[str]:
-    return {name for statement in selection.statements_of(module) for name in statement.defines}
+def _aliases(imports: Iterable[Import]) -> list[str]:
+    return sorted(f"{each.alias} = {each.name}" for each in imports if each.is_own and each.alias)
 
 
 def _stands_alone(node: ast.stmt, statement: Statement) -> bool:
     return any(value == [node] for parent in ast.walk(statement.node) for _, value in ast.iter_fields(parent))
 
 
-def _import_lines(imports: Iterable[Import], indent: str = "") -> list[str]:
+def _import_lines(imports: Collection[Import], indent: str = "") -> list[str]:
+    """In the order that ruff gives them: Python's own modules, a blank line, and the rest."""
+    standard = {each for each in imports if each.module.partition(".")[0] in sys.stdlib_module_names}
+    first, second = (_import_group(group, indent) for group in (standard, set(imports) - standard))
+    return [*first, "", *second] if first and second else first + second
+
+
+def _import_group(imports: Iterable[Import], indent: str) -> list[str]:
     plain, by_module = set(), dict[str, set[str]]()
     for each in imports:
         alias = f" as {each.alias}" if each.alias else ""
-        if each.is_own:
-            continue
         if each.name:
             by_module.setdefault(each.module, set()).add(each.name + alias)
         else:
