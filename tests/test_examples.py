@@ -8,7 +8,7 @@ import pytest
 
 from support.command import REPOSITORY, flow
 from support.git import commit, git
-from support.model_server import HttpError, ModelServer, call
+from support.model_server import Hang, HttpError, ModelServer, call
 
 EXAMPLES = REPOSITORY / "examples"
 TICKETS_FILE = EXAMPLES / "tickets/tickets.jsonl"
@@ -106,6 +106,22 @@ class TestTickets:
         assert output["queues"] == Counter(queues)
         assert "Approver's comment: Looks right" in report_of(output)
         assert report_of(output).count("\n- T-") == 200
+
+    def test_rides_out_an_invalid_result_a_429_a_500_and_a_hang(self, run):
+        invalid = json.dumps({"category": "hats", "urgent": False})
+        troubles = {"invalid": invalid, "busy": HttpError(429), "down": HttpError(500), "silent": Hang()}
+        tickets = json.dumps([{"id": text, "text": text} for text in troubles])
+
+        def model(request):
+            trouble = troubles.pop(request.prompt.removeprefix("Ticket: "), None)
+            return trouble or request.result({"category": "billing", "urgent": False})
+
+        with ModelServer(model) as server:
+            options = ["--input", f"tickets={tickets}", "--timeout=5", "--signal=approve"]
+            output = run("tickets", *options, env=server.env).output
+        assert output["queues"] == {"finance": 4} and not troubles
+        corrections = [request for request in server.requests if len(request.messages) > 1]
+        assert corrections[0].messages[1].text == invalid and "category" in corrections[0].prompt
 
     def test_dry_run_needs_no_key(self, run):
         assert sum(run(*self.ARGUMENTS, "--dry-run", "--signal", "approve").output["queues"].values()) == 200

@@ -42,6 +42,7 @@ class ConsoleRun:
         self._known_names: dict[str, None] = {}
         self._coverage: Coverage | None = None
         self._junit: JUnitReport | None = None
+        self.has_abandoned = False  # a script that timed out may still be running
 
     def test(
         self,
@@ -94,6 +95,7 @@ class ConsoleRun:
         for case in cases:
             result = run_case(suite, case, allow_script_stub=self._allow_script_stub)
             self._show_case(result)
+            self.has_abandoned |= bool(result.seen and result.seen.has_abandoned)
             if self._coverage:
                 self._coverage.add(suite, result)
             if self._junit:

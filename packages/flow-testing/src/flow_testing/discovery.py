@@ -2,12 +2,16 @@
 
 from __future__ import annotations
 
+import glob
+import json
 import os
+import re
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from flow_schema import WorkflowValidationError, read_source
+from flow_schema.limits import MAX_FILE_BYTES
 
 from . import SUITE_ENDINGS
 from .errors import SuiteError
@@ -26,6 +30,30 @@ def is_suite_file(path: Path) -> bool:
     return path.name.lower().endswith(SUITE_ENDINGS)
 
 
+def looks_like_suite(path: Path) -> bool:
+    """Other tools use the same endings, as in tsconfig.test.json. A broken suite must still be found."""
+    if not is_suite_file(path) or path.name.startswith("."):
+        return False
+    try:
+        return _has_key(path, "cases|workflow") or any(_has_key(file, "nodes") for file in _namesakes(path))
+    except OSError:
+        return True  # loading it will name the cause
+
+
+def _has_key(file: Path, names: str) -> bool:
+    """Judged by the text, which may not parse."""
+    with file.open("rb") as stream:
+        data = stream.read(MAX_FILE_BYTES)
+    text = data.decode(json.detect_encoding(data), "replace")
+    return bool(re.search(rf"""\b({names})["']?\s*[:=\]]""", text))
+
+
+def _namesakes(suite: Path) -> list[Path]:
+    """The files that could be the workflow of a suite that names none."""
+    files = suite.parent.glob(f"{glob.escape(_stem_of(suite))}.*")
+    return sorted(file for file in files if file.stem == _stem_of(suite) and file.is_file())
+
+
 def find_suites(target: str | os.PathLike[str]) -> list[FoundSuite]:
     """A workflow's suites, those under a folder, or the one named. Having none is a `SuiteError`."""
     path = Path(target)
@@ -37,7 +65,7 @@ def find_suites(target: str | os.PathLike[str]) -> list[FoundSuite]:
     elif is_suite_file(path):
         return [FoundSuite(path)]
     else:
-        beside = sorted(filter(is_suite_file, path.parent.iterdir()))
+        beside = sorted(filter(looks_like_suite, path.parent.iterdir()))
         found = [FoundSuite(file, path) for file in beside if _belongs_to(file, path)]
         missing = f"{path} has no suite: write {path.stem}.test.json or {path.stem}.test.toml beside it"
     if not found:
@@ -50,7 +78,7 @@ def workflow_beside(suite: Path, preferred: Path | None = None) -> Path:
     stem = _stem_of(suite)
     if preferred and preferred.stem == stem and preferred.parent.resolve() == suite.parent.resolve():
         return preferred
-    namesakes = sorted(file for file in suite.parent.iterdir() if file.stem == stem and file.is_file())
+    namesakes = _namesakes(suite)
     for endings in ((".json", ".toml"), (".svg",)):
         candidates = [file for file in namesakes if file.suffix.lower() in endings]
         if len(candidates) > 1:
@@ -89,12 +117,10 @@ def _belongs_to(suite: Path, workflow_file: Path) -> bool:
 
 
 def _suites_under(root: Path) -> list[Path]:
-    found = []
+    found: list[Path] = []
     for folder, inner, names in os.walk(root, onerror=_refuse_folder):
         inner[:] = sorted(name for name in inner if name[0] != "." and name not in _FOREIGN_FOLDERS)
-        found += [
-            Path(folder, name) for name in sorted(names) if name[0] != "." and is_suite_file(Path(name))
-        ]
+        found += filter(looks_like_suite, (Path(folder, name) for name in sorted(names)))
     return found
 
 

@@ -19,6 +19,7 @@ class Observation(NamedTuple):
     envelope: dict[str, Any]
     records: list[Record]  # the journal, which is empty if the run was refused before its first node
     stubs: Stubs
+    has_abandoned: bool = False  # a script that timed out is still running
 
 
 def observe(plan: Plan, case: Case, extra: RunOptions | None = None) -> Observation:
@@ -34,11 +35,13 @@ def observe(plan: Plan, case: Case, extra: RunOptions | None = None) -> Observat
             "checkpoint": store,
             "workspace": workspace,
         }
+        execution = Execution(plan, options | (extra or {}))
         try:
-            result = Execution(plan, options | (extra or {})).run_sync()
+            result = execution.run_sync()
         except WorkflowError as refusal:
             return Observation(refusal.envelope, [], stubs)
-    return Observation(result.envelope, list(store.records(result.run_id or "")), stubs)
+    has_abandoned = bool(execution.driver and execution.driver.has_abandoned)
+    return Observation(result.envelope, list(store.records(result.run_id or "")), stubs, has_abandoned)
 
 
 def count_calls(records: Iterable[Record]) -> Counter[str]:

@@ -30,23 +30,31 @@ def pytest_addoption(parser: pytest.Parser) -> None:
 
 
 def pytest_collect_file(file_path: Path, parent: pytest.Collector) -> SuiteFile | None:
-    if not file_path.name.lower().endswith(SUITE_ENDINGS) or file_path.name.startswith("."):
+    if not file_path.name.lower().endswith(SUITE_ENDINGS):
         return None
-    return SuiteFile.from_parent(parent, path=file_path)
+    from .discovery import looks_like_suite
+
+    is_ours = parent.session.isinitpath(file_path) or looks_like_suite(file_path)
+    return SuiteFile.from_parent(parent, path=file_path) if is_ours else None
 
 
 class SuiteFile(pytest.File):
     def collect(self) -> Iterator[CaseItem]:
+        from flow_engine.runtime.terminal import printable
+
         from . import SuiteError, load_suite
 
         try:
             suite = load_suite(self.path)
         except SuiteError as error:
             # An error of collection would keep every other test from running.
-            yield CaseItem.from_parent(self, name="load", check=partial(pytest.fail, str(error), False))
+            fail = partial(pytest.fail, printable(str(error)), pytrace=False)
+            yield CaseItem.from_parent(self, name="load", check=fail)
             return
         for case in suite.cases:
-            yield CaseItem.from_parent(self, name=case.name, check=partial(self._check, suite, case))
+            yield CaseItem.from_parent(
+                self, name=printable(case.name), check=partial(self._check, suite, case)
+            )
 
     def _check(self, suite: Suite, case: Case) -> None:
         from . import run_case

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import math
+import os
+import signal
 import sys
-from contextlib import redirect_stdout
 from pathlib import Path
+from typing import NoReturn
 
 import click
 
@@ -35,26 +38,45 @@ def test(
     """Test workflows without a model. TARGET is a workflow, a suite or a folder.
 
     With --from-run, TARGET is optional: the suite to add to, the workflow if it has moved, or both.
+
+    Scripts run for real, in an empty workspace, unless they are stubbed. --from-run tries its case once.
     """
+    if fail_under and math.isnan(fail_under):
+        raise click.UsageError("--fail-under takes a number from 0 to 100")
     if run_id is None and not targets:
         raise click.UsageError("name a workflow, a suite or a folder to test")
     if run_id is not None and (coverage or fail_under is not None or junit or len(names) > 1):
         raise click.UsageError(
             "--from-run adds one case, so it takes one --case at most and writes no reports"
         )
+    from flow_engine.runtime.process import Signalled, _take_stdout
     from flow_testing.console import ConsoleRun
 
-    stdout = sys.stdout
+    def interrupt(number: int, _: object) -> None:
+        raise Signalled(number)
+
+    stdout = _take_stdout()
+    stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[attr-defined]
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupt)
     try:
-        with redirect_stdout(sys.stderr):  # what scripts print stays out of the report
-            if run_id is not None:
-                click.echo(_add_case(run_id, folder, targets, names, allow_script_stub), stdout)
-                return
-            run = ConsoleRun(stdout, names, allow_script_stub=allow_script_stub, verbose=verbose)
-            passed = run.test(targets, coverage=coverage, fail_under=fail_under, junit=junit)
-    except KeyboardInterrupt:
-        sys.exit(130)
-    sys.exit(0 if passed else 1)
+        if run_id is not None:
+            click.echo(_add_case(run_id, folder, targets, names, allow_script_stub), stdout)
+            return
+        run = ConsoleRun(stdout, names, allow_script_stub=allow_script_stub, verbose=verbose)
+        passed = run.test(targets, coverage=coverage, fail_under=fail_under, junit=junit)
+    except Signalled as signalled:
+        _leave_scripts_behind(128 + signalled.args[0])
+    (_leave_scripts_behind if run.has_abandoned else sys.exit)(0 if passed else 1)
+
+
+def _leave_scripts_behind(exit_code: int) -> NoReturn:
+    """A normal exit would wait for a stuck script's threads, and its processes would live on."""
+    from flow_engine.runtime.children import end_own_descendants
+
+    end_own_descendants()
+    sys.stderr.flush()
+    os._exit(exit_code)
 
 
 def _add_case(
