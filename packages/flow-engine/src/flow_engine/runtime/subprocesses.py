@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import signal
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from .children import descendants_of, send_signal
@@ -47,15 +47,33 @@ class _Capture:
 
 
 class _ChildProtocol(asyncio.SubprocessProtocol):
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, on_line: Callable[[bytes], None] | None) -> None:
         self.streams = {1: _Capture(limit), 2: _Capture(limit)}
-        self.exited, self.drained = asyncio.Event(), asyncio.Event()
+        self.exited, self.drained, self.over = asyncio.Event(), asyncio.Event(), asyncio.Event()
+        self.error: BaseException | None = None
+        self._on_line, self._line = on_line, bytearray()
 
     def pipe_data_received(self, fd: int, data: bytes) -> None:
         self.streams[fd].add(data)
+        if fd == 1 and self._on_line:
+            *ends, rest = data.split(b"\n")
+            for end in ends:
+                self._line += end
+                self.end_line()
+            self._line += rest
+
+    def end_line(self) -> None:
+        line, self._line = bytes(self._line), bytearray()
+        try:
+            if line and self._on_line and not self.error:
+                self._on_line(line)
+        except BaseException as error:  # such as Interrupted
+            self.error = error
+            self.over.set()
 
     def process_exited(self) -> None:
         self.exited.set()
+        self.over.set()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.drained.set()
@@ -69,16 +87,21 @@ async def run_child(
     stdin: bytes = b"",
     limit: int | None = None,
     timeout: float | None = None,
+    on_line: Callable[[bytes], None] | None = None,
 ) -> ChildResult:
-    """`limit` bounds the bytes kept of each stream. Raises `ChildTimeoutError` after `timeout` seconds."""
-    transport, child = await asyncio.get_running_loop().subprocess_exec(
-        lambda: _ChildProtocol(limit or _MAX_OUTPUT_BYTES), *command, cwd=cwd, env=env, start_new_session=True
+    """`limit` bounds the bytes kept of each stream. Raises `ChildTimeoutError` after `timeout` seconds.
+
+    `on_line` hears each line of standard output as it comes. If it raises, the process is ended.
+    """
+    child = _ChildProtocol(limit or _MAX_OUTPUT_BYTES, on_line)
+    transport, _ = await asyncio.get_running_loop().subprocess_exec(
+        lambda: child, *command, cwd=cwd, env=env, start_new_session=True
     )
     try:
         pipe: Any = transport.get_pipe_transport(0)
         pipe.write(stdin)
         pipe.close()
-        in_time = await _happens(child.exited, timeout)
+        in_time = await _happens(child.over, timeout)
     finally:
         process = transport.get_pid()
         tree = [] if child.exited.is_set() else descendants_of(process)
@@ -87,6 +110,9 @@ async def run_child(
             await _happens(child.drained, _DRAIN_SECONDS)
         finally:
             transport.close()
+    child.end_line()
+    if child.error:
+        raise child.error
     result = ChildResult(transport.get_returncode() or 0, child.streams[1].text(), child.streams[2].text())
     if not in_time:
         raise ChildTimeoutError(result)

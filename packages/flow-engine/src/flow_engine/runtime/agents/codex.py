@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import shlex
 import tempfile
 from contextlib import suppress
 from pathlib import Path
@@ -11,27 +12,29 @@ from typing import Any
 from ..environment import Environment
 from ..errors import NodeError
 from ..plan import ModelChoice
+from ..ports import schema_types
 from ..values import Values, parse_json_text, value_text
 from .calls import Call
-from .programs import CliBackend
-from .secrets import VARIABLE, expand_variables
+from .programs import CliBackend, CliListener, launched_by_shell
+from .secrets import expand_variables, variables_in
 
-_CODEX_SETTINGS = {
+_CODEX_ARGUMENTS = ("exec", "--json", "--skip-git-repo-check", "--ephemeral")
+_CODEX_SETTINGS: dict[str, Any] = {
     "approval_policy": "never",
     "analytics.enabled": False,
     "shell_environment_policy.inherit": "core",  # or the model's shell would see every secret
 }
-_WRITING_TOOLS = ("Write", "Edit", "Bash")
-_STRICT_KEYWORDS = (
-    "type",
-    "description",
-    "enum",
-    "const",
-    "minimum",
-    "maximum",
-    "minItems",
-    "maxItems",
-    "pattern",
+# Without approval each call fails, and the run still looks like a success.
+_CODEX_SERVER_SETTINGS: dict[str, Any] = {"required": True, "default_tools_approval_mode": "approve"}
+_WRITING_TOOLS = frozenset(("Write", "Edit", "Bash"))
+_WEB_TOOLS = frozenset(("WebSearch", "WebFetch"))
+_STRICT_KEYWORDS = ("type", "description", "enum", "const", "minimum", "maximum", "minItems", "maxItems")
+# With one of these, `properties` or `items` do not tell all that a value may hold.
+_WIDENING_KEYWORDS = frozenset(
+    (
+        *("$ref", "allOf", "anyOf", "oneOf", "if", "dependentSchemas", "prefixItems"),
+        *("additionalProperties", "patternProperties", "unevaluatedProperties"),
+    )
 )
 
 
@@ -40,100 +43,116 @@ class CodexBackend(CliBackend):
 
     def prepare(self, environment: Environment, defaults: ModelChoice) -> None:
         super().prepare(environment, defaults)
-        self._server_settings({})
+        for name, server in self.servers.items():
+            if variables_in([value for key, value in server.items() if key not in ("env", "headers")]):
+                raise NodeError(
+                    f"codex takes a ${{VAR}} of the MCP server {name!r} only in 'env' or 'headers': "
+                    "anywhere else, its value would show in the list of processes"
+                )
 
     async def ask(self, call: Call) -> Values:
         variables: dict[str, str] = {}
-        settings = _CODEX_SETTINGS | self._server_settings(variables)
-        writes = any(
-            name.partition("(")[0] in _WRITING_TOOLS for name in self.fields.get("allowed_tools", ())
-        )
-        arguments = [
-            "exec",
-            "--json",
-            "--skip-git-repo-check",
-            "-s",
-            "workspace-write" if writes else "read-only",
-        ]
-        arguments += [word for key, value in settings.items() for word in ("-c", f"{key}={_toml(value)}")]
-        arguments += ["-m", self.fields["model"]] if "model" in self.fields else []
-        prompt = [call.instructions, call.activation.prompt]
+        arguments = self._arguments(call, variables)
+        prompt = "\n\n".join(filter(None, [call.instructions, call.activation.prompt]))
+        listener = _CodexListener(call)
         with tempfile.TemporaryDirectory(prefix="flow-") as folder:
             if not self.form.is_text:
-                prompt.append(
-                    f"Answer with only a JSON object that fits this JSON Schema: {value_text(self.form.schema)}"
-                )
+                prompt = self.asking_for_schema(prompt)
                 with suppress(_NotStrictError):
-                    (file := Path(folder, "schema.json")).write_text(
-                        json.dumps(_strict_schema(self.form.schema))
-                    )
+                    file = Path(folder, "schema.json")
+                    file.write_text(json.dumps(_strict_schema(self.form.schema)))
                     arguments += ["--output-schema", str(file)]
-            result = await self.run(call, [*arguments, "-"], "\n\n".join(filter(None, prompt)), variables)
-        answer, failure = _read_codex_events(call, result.stdout)
-        if result.exit_code or failure or answer is None:
-            raise self.failure(result, failure)
+            await self.run(listener, [*arguments, "-"], prompt, variables)
+        if (answer := listener.answer) is None:
+            raise NodeError("codex ended without an answer")
         if self.form.is_text:
             return self.form.read(answer)
         try:
             submitted = parse_json_text(answer.strip().removeprefix("```json").strip("`"))
         except ValueError:
-            raise NodeError(f"codex gave no structured result; it said: {answer[:500]}") from None
+            raise NodeError(f"codex gave no structured result; it said: {listener.excerpt(answer)}") from None
         return self.form.read(_without_left_out(submitted, self.form.schema))
 
-    def _server_settings(self, variables: dict[str, str]) -> dict[str, Any]:
-        """Values go into `variables`, for the environment; only their names go on the command line."""
-        settings = {}
-        for number, (name, server) in enumerate(self.servers.items()):
-            entry = {key: value for key, value in server.items() if key not in ("env", "headers", "type")}
-            if VARIABLE.search(json.dumps(entry)):
-                raise NodeError(
-                    f"codex takes a ${{VAR}} of the MCP server {name!r} only in 'env' or 'headers'"
-                )
-            for variable, value in expand_variables(server.get("env", {})).items():
-                if variables.setdefault(variable, value) != value:
-                    raise NodeError(f"codex cannot give two MCP servers different values of {variable}")
-                entry.setdefault("env_vars", []).append(variable)
-            for index, (header, value) in enumerate(expand_variables(server.get("headers", {})).items()):
-                variables[variable := f"FLOW_MCP_HEADER_{number}_{index}"] = value
-                entry.setdefault("env_http_headers", {})[header] = variable
-            # Without approval each call fails, and the run still looks like a success.
-            settings[f"mcp_servers.{name}"] = {
-                "required": True,
-                "default_tools_approval_mode": "approve",
-            } | entry
-        return settings
+    def _arguments(self, call: Call, variables: dict[str, str]) -> list[str]:
+        arguments = list(_CODEX_ARGUMENTS)
+        if _WRITING_TOOLS.isdisjoint(self.tools):
+            # A command that the user once approved for good would run outside the sandbox.
+            arguments += ["-s", "read-only", "--ignore-rules"]
+        else:
+            arguments += ["-s", "workspace-write"]
+        settings = _CODEX_SETTINGS | ({"web_search": "disabled"} if _WEB_TOOLS.isdisjoint(self.tools) else {})
+        for name in self.servers:
+            settings[f"mcp_servers.{name}"] = self._server_settings(call, name, variables)
+        for key, value in settings.items():
+            arguments += ["-c", f"{key}={_inline_toml(value)}"]
+        return arguments
+
+    def _server_settings(self, call: Call, name: str, variables: dict[str, str]) -> dict[str, Any]:
+        """Values travel in `variables`, under names that clash with neither Codex's nor another server's."""
+        server = self.servers[name]
+        carriers = {}
+        for key, value in expand_variables(server.get("headers" if "url" in server else "env", {})).items():
+            carriers[key] = f"FLOW_MCP_VALUE_{len(variables)}"
+            variables[carriers[key]] = value
+        entry = {key: value for key, value in server.items() if key not in ("env", "headers", "type")}
+        if "url" in server:
+            entry["env_http_headers"] = entry.get("env_http_headers", {}) | carriers
+        else:
+            setup = "".join(f'export {shlex.quote(key)}="${carrier}"; ' for key, carrier in carriers.items())
+            entry = launched_by_shell(call, entry, setup)
+            entry["env_vars"] = [*entry.get("env_vars", ()), *carriers.values()]
+        if picked := self.tools_named_of(name):
+            entry["enabled_tools"] = picked
+        return _CODEX_SERVER_SETTINGS | entry
 
 
-def _read_codex_events(call: Call, output: str) -> tuple[str | None, str | None]:
-    """The last message, and why the turn failed if it did. Plain `error` events occur in good runs too."""
-    answer = failure = None
-    for line in output.split("\n"):
-        event = None
-        with suppress(ValueError):
-            event = json.loads(line)
+class _CodexListener(CliListener):
+    """Events and items of the type `error` occur in good runs too, so only `turn.failed` counts."""
+
+    answer: str | None = None
+    _commentary: str | None = None  # what it said before its latest tool call
+
+    def hear(self, event: Any) -> None:
         match event:
-            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(answer)}}:
-                call.said(answer)
-            case {
-                "type": "item.completed",
-                "item": {"type": "command_execution", "command": command} as item,
-            }:
-                call.called("shell", {"command": command})
-                call.returned("shell", str(item.get("aggregated_output", ""))[-4000:])
-            case {"type": "turn.completed", "usage": dict(usage)}:
-                call.environment.spend(
-                    call.activation, usage.get("input_tokens", 0) + usage.get("output_tokens", 0)
-                )
-            case {"type": "turn.failed", "error": {"message": str(failure)}}:
-                pass
-    return answer, failure
+            case {"type": "item.completed", "item": {"type": "agent_message", "text": str(text)}}:
+                if (self.answer, text) != ("", self._commentary):  # which Codex repeats after an empty answer
+                    self.answer = text
+                    self.call.said(text)
+            case {"type": "item.started", "item": item} if use := _codex_tool_use(item):
+                self.answer, self._commentary = None, self.answer or self._commentary
+                self.call.called(*use[:2])
+            case {"type": "item.completed", "item": item} if use := _codex_tool_use(item):
+                self.call.returned(use[0], self.excerpt(use[2]))
+            case {"type": "turn.completed"}:
+                usage, self.has_finished = event.get("usage", {}), True
+                tokens = usage.get("input_tokens", 0) + usage.get("output_tokens", 0)  # with the cached ones
+                self.call.environment.spend(self.call.activation, tokens)
+            case {"type": "turn.failed", "error": {"message": str(message)}}:
+                self.failure = message
 
 
-def _toml(value: Any) -> str:
+def _codex_tool_use(item: Any) -> tuple[str, Any, str] | None:
+    """The tool, its arguments and its result so far, if the item is a tool's."""
+    match item:
+        case {"type": "command_execution", "command": command}:
+            return "shell", {"command": command}, item.get("aggregated_output") or ""
+        case {"type": "file_change", "changes": changes}:
+            return "apply_patch", {"changes": changes}, item.get("status", "")
+        case {"type": "web_search"}:
+            return "web_search", {"query": item.get("query")}, item.get("query") or ""
+        case {"type": "mcp_tool_call", "server": server, "tool": tool}:
+            result = item.get("error") or (item.get("result") or {}).get("content", "")
+            return f"mcp__{server}__{tool}", item.get("arguments"), value_text(result)
+    return None
+
+
+def _inline_toml(value: Any) -> str:
     if isinstance(value, dict):
-        return "{" + ",".join(f"{_toml(key)}={_toml(item)}" for key, item in value.items()) + "}"
+        return (
+            "{" + ",".join(f"{_inline_toml(key)}={_inline_toml(item)}" for key, item in value.items()) + "}"
+        )
     if isinstance(value, list):
-        return f"[{','.join(map(_toml, value))}]"
+        return f"[{','.join(map(_inline_toml, value))}]"
     return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
 
 
@@ -143,20 +162,19 @@ class _NotStrictError(Exception):
 
 def _strict_schema(schema: Any) -> dict[str, Any]:
     """Objects are closed and need every property, so an optional one is made nullable."""
-    if not isinstance(schema, dict) or "type" not in schema or schema.keys() & {"$ref", "prefixItems"}:
+    if not isinstance(schema, dict) or "type" not in schema:
+        raise _NotStrictError
+    if any(schema.get(keyword, False) is not False for keyword in _WIDENING_KEYWORDS):
         raise _NotStrictError
     strict = {key: value for key, value in schema.items() if key in _STRICT_KEYWORDS}
-    if "array" in schema["type"]:
+    if "array" in schema_types(schema):
         strict["items"] = _strict_schema(schema.get("items"))
-    if "object" in schema["type"]:
-        if (
-            not schema.get("properties")
-            or schema.get("additionalProperties")
-            or "patternProperties" in schema
-        ):
+    if "object" in schema_types(schema):
+        properties = {name: _strict_schema(inner) for name, inner in schema.get("properties", {}).items()}
+        required = set(schema.get("required", ()))
+        if not properties or required - properties.keys():
             raise _NotStrictError
-        properties = {name: _strict_schema(inner) for name, inner in schema["properties"].items()}
-        for name in properties.keys() - set(schema.get("required", ())):
+        for name in properties.keys() - required:
             properties[name] = {"anyOf": [properties[name], {"type": "null"}]}
         strict |= {"properties": properties, "required": list(properties), "additionalProperties": False}
     return strict

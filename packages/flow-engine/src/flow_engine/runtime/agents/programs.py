@@ -1,18 +1,50 @@
-"""What the CLI backends share: finding the program, and running it in the workspace."""
+"""What the CLI backends share: finding the program, running it in the workspace, and hearing what it does."""
 
 from __future__ import annotations
 
+import json
 import os
 import shutil
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Any
 
 from ..environment import Environment
 from ..errors import NodeError
 from ..plan import ModelChoice, Step
-from ..subprocesses import ChildResult, run_child
+from ..subprocesses import run_child
+from ..values import value_text
 from .calls import Call, ResultForm
 from .secrets import PROVIDER_KEYS, variables_in
+
+_EXCERPT_LENGTH = 4000
+
+
+class CliListener:
+    """Follows the events that a program prints, so that what it did is known even if it never finishes."""
+
+    def __init__(self, call: Call) -> None:
+        self.call = call
+        self.failure: str | None = None
+        self.has_finished = False
+        self.other_output: list[str] = []
+
+    def hear_line(self, line: bytes) -> None:
+        text = line.decode(errors="replace")
+        try:
+            event = json.loads(text)
+        except ValueError:
+            self.other_output.append(text)
+        else:
+            self.hear(event)
+
+    def hear(self, event: Any) -> None:
+        raise NotImplementedError
+
+    def excerpt(self, text: str) -> str:
+        """Secrets are hidden first, as one that is cut in two would not be found."""
+        text, half = self.call.secrets.hide(text.strip()), _EXCERPT_LENGTH // 2
+        return text if len(text) <= _EXCERPT_LENGTH else f"{text[:half]} [...] {text[-half:]}"
 
 
 class CliBackend:
@@ -22,7 +54,11 @@ class CliBackend:
     def __init__(self, step: Step) -> None:
         self.fields = step.fields
         self.form = ResultForm(step.outputs)
-        self.servers = step.fields.get("mcp_servers", {})
+        self.servers: dict[str, dict[str, Any]] = step.fields.get("mcp_servers", {})
+        self.allowed: list[str] = list(step.fields.get("allowed_tools", ()))
+        # `Bash(git *)` is a rule for the tool `Bash`.
+        self.tools = list(dict.fromkeys(rule.partition("(")[0] for rule in self.allowed))
+        self.own_secrets = (*PROVIDER_KEYS[self.provider], *variables_in(self.servers))
 
     def prepare(self, environment: Environment, defaults: ModelChoice) -> None:
         self._binary()
@@ -34,22 +70,40 @@ class CliBackend:
             raise NodeError(f"cannot find the program {name!r}: install it, or set {variable}")
         return str(Path(found).absolute())
 
-    async def run(
-        self, call: Call, arguments: Sequence[str], prompt: str, variables: dict[str, str]
-    ) -> ChildResult:
-        call.details |= {"provider": self.fields["backend"], "model": self.fields.get("model")}
-        keep = (*PROVIDER_KEYS[self.provider], *variables_in(self.servers))
-        return await run_child(
-            [self._binary(), *arguments],
-            cwd=call.environment.workspace,
-            env=call.secrets.child_environment(keep) | variables,
-            stdin=prompt.encode(errors="replace"),
-        )
+    def tools_named_of(self, server: str) -> list[str]:
+        """The tools that `allowed_tools` picks from an MCP server. If it picks none, all are allowed."""
+        prefix = f"mcp__{server}__"
+        named = [name.removeprefix(prefix) for name in self.tools if name.startswith(prefix)]
+        return [] if "*" in named or f"mcp__{server}" in self.tools else named
 
-    def failure(self, result: ChildResult, reason: str | None) -> NodeError:
-        detail = (
-            reason or result.stderr.strip()[-2000:] or result.stdout.strip()[-2000:] or "it printed nothing"
+    def asking_for_schema(self, prompt: str) -> str:
+        schema = value_text(self.form.schema)
+        return f"{prompt}\n\nGive the result as only a JSON object that fits this JSON Schema: {schema}"
+
+    async def run(
+        self, listener: CliListener, arguments: Sequence[str], prompt: str, variables: Mapping[str, str]
+    ) -> None:
+        """Raises `NodeError`, in the program's own words, unless it finishes well."""
+        call, model = listener.call, self.fields.get("model")
+        call.details |= {"provider": self.fields["backend"], "model": model}
+        folders = [f"--add-dir={folder}" for folder in call.environment.settings.allow_paths]
+        ended = await run_child(
+            [self._binary(), *arguments, *folders, *([f"--model={model}"] if model else [])],
+            cwd=call.environment.workspace,
+            env={**call.secrets.child_environment(self.own_secrets), **variables},
+            stdin=prompt.encode(errors="replace"),
+            on_line=listener.hear_line,
         )
-        return NodeError(
-            f"{self.program} failed{f' with exit code {result.exit_code}' if result.exit_code else ''}: {detail}"
-        )
+        if ended.exit_code or listener.failure or not listener.has_finished:
+            how = f" with exit code {ended.exit_code}" if ended.exit_code else ""
+            reason = listener.failure or "\n".join([*listener.other_output, ended.stderr])
+            raise NodeError(f"{self.program} failed{how}: {listener.excerpt(reason) or 'it gave no result'}")
+
+
+def launched_by_shell(call: Call, server: Mapping[str, Any], setup: str) -> dict[str, Any]:
+    """A stdio MCP server that runs `setup`, then starts in the workflow's folder, as an SDK node's does."""
+    folder = Path(call.activation.frame.plan.folder, server.get("cwd", ""))
+    script = f'{setup}cd "$0" && exec "$@"'
+    arguments = ["-c", script, str(folder), server["command"], *server.get("args", ())]
+    others = {key: value for key, value in server.items() if key != "cwd"}
+    return others | {"command": "/bin/sh", "args": arguments}
