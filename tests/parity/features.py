@@ -23,10 +23,10 @@ def repeat_tool(name, **arguments):
     return lambda request: request.last.text if request.last.role == "tool" else call(name, **arguments)
 
 
-def program(printed):
-    return {
-        "cli": f"#!{sys.executable}\nimport json, sys\nprompt = sys.stdin.read()\nprint(json.dumps({printed}))\n"
-    }
+def program(*events):
+    """A stand-in for a coding CLI, which prints these expressions as JSON Lines."""
+    lines = [f"#!{sys.executable}", "import json, sys", "prompt = sys.stdin.read()"]
+    return {"cli": "\n".join([*lines, *(f"print(json.dumps({event}))" for event in events)])}
 
 
 ADDS_ONE = document([increment("a")], [edge("$in", "a", "x"), edge("a", "$output", "x")], state={"x": 1})
@@ -47,8 +47,11 @@ server = MCPServer("sums")
 server.tool()(add)
 server.run()
 """
-CLAUDE = program("{'result': prompt.upper(), 'usage': {'input_tokens': 3}}")
-CODEX = program("{'type': 'item.completed', 'item': {'type': 'agent_message', 'text': prompt.lower()}}")
+CLAUDE = program("{'type': 'result', 'result': prompt.upper(), 'usage': {'input_tokens': 3}}")
+CODEX = program(
+    "{'type': 'item.completed', 'item': {'type': 'agent_message', 'text': prompt.lower()}}",
+    "{'type': 'turn.completed', 'usage': {'input_tokens': 3}}",
+)
 CLI = {"FLOW_CLI_BIN": "source/cli"}
 
 LOCAL_CODE = [

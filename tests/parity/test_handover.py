@@ -36,6 +36,7 @@ SQUARE = document(
         }
     ],
     [edge("$in", "square", "n"), edge("square", "$output", "n")],
+    in_schema={"n": INT},
 )
 SQUARES = document(
     [

@@ -32,7 +32,9 @@ class WorkflowWriter:
     def _function(self, name: str, workflow: Workflow) -> str:
         arguments = workflow_arguments(workflow)
         if workflow is self._needs.workflow:
-            arguments = {"path": self._program, **arguments}
+            is_elsewhere = self._places[workflow.folder] != PurePath()
+            workspace = {"workspace": Code('HERE / "runtime"')} if is_elsewhere else {}
+            arguments = {"path": self._program, **workspace, **arguments}
         if skills := self._needs.skills[workflow]:
             arguments["skills"] = {key: self._text("SKILL", key, text) for key, text in skills.items()}
         lines = ["@cache", f"def {name}() -> Plan:"]

@@ -38,7 +38,7 @@ sys.exit(run_module(build))
 class Bundle:
     """`third_party` are the outside modules that the workflow's code imports.
 
-    Those that are also `unresolved` are missing from the requirements, as nothing installed here provides them.
+    The `unresolved` modules are missing from the requirements, as no installed package but Flow's has them.
     """
 
     folder: Path
@@ -68,7 +68,7 @@ def write_bundle(
     requirements = Requirements(needs)
     files = CarriedFiles(needs, include, target).files
     root = Path(os.path.commonpath([*needs.imports, *(file.parent for file in files)]))
-    places = {source: "code" / source.relative_to(root) for source in needs.imports}
+    places = {source: "code" / source.relative_to(root) if files else PurePath() for source in needs.imports}
     pins = requirements.pins(by_origin=not offline)
     bundle = Bundle(target, tuple(pins), tuple(needs.third_party), tuple(requirements.unresolved))
     texts = {
@@ -90,6 +90,7 @@ def write_bundle(
             if offline and pins:
                 _add_wheels(requirements.pins(), draft / "wheels")
             _move_in(draft, target, earlier)
+        (target / places[workflow.folder]).mkdir(parents=True, exist_ok=True)  # MCP servers start there
     except OSError as error:
         raise BundleError(f"cannot write the bundle {folder}: {error}") from None
     return bundle

@@ -18,6 +18,10 @@ class CarriedFiles:
 
     def __init__(self, needs: Needs, include: Iterable[str | os.PathLike[str]], bundle: Path) -> None:
         self._workspaces = [(folder / "runtime").resolve() for folder in needs.imports]
+        if chosen := os.environ.get("FLOW_WORKSPACE"):
+            workspace = Path(chosen).expanduser().resolve()
+            holds_the_workflow = any(folder.is_relative_to(workspace) for folder in needs.imports)
+            self._workspaces += [] if holds_the_workflow else [workspace]
         self._bundle = bundle
         found: set[Path] = set()
         for folder, files in needs.local_files.items():

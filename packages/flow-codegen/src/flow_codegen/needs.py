@@ -2,16 +2,22 @@
 
 from __future__ import annotations
 
+import os
+import re
 import sys
 from collections.abc import Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from flow_engine.runtime.errors import NodeError
 from flow_engine.runtime.modules import FolderModules, imported_names
 from flow_engine.runtime.ports import is_plain_schema
 from flow_schema import Node, Workflow
 from flow_schema.expressions import comparisons_in, parse_condition, parse_path, parse_template, paths_in
+from flow_schema.fields import BUILT_IN_TOOLS
+
+from .errors import BundleError
 
 
 class Needs:
@@ -50,7 +56,7 @@ class Needs:
 
     @cached_property
     def installed_tools(self) -> list[str]:
-        """The tools that agents name and that no manifest gives: built in, or from a package."""
+        """The tools that agents take from installed packages."""
         names = {
             name
             for member in self.family
@@ -58,7 +64,7 @@ class Needs:
             for name in node.settings.get("tools", ())
             if name not in member.tools
         }
-        return sorted(names)
+        return sorted(names.difference(BUILT_IN_TOOLS))
 
     @cached_property
     def _has_rich_schemas(self) -> bool:
@@ -82,7 +88,17 @@ class Needs:
             for code in (each["code"] for each in settings if "import" in each.get("code", "")):
                 names += imported_names(code, "")
             found.setdefault(member.folder, {}).update(dict.fromkeys(names))
+        found[self.workflow.folder].update(dict.fromkeys(self._server_modules()))
         return {folder: list(names) for folder, names in found.items()}
+
+    def _server_modules(self) -> Iterator[str]:
+        """Local Python files that stdio MCP servers are started with, in the outermost workflow's folder."""
+        for node in self.agents:
+            for server in node.settings.get("mcp_servers", {}).values():
+                for word in (server.get("command", ""), *server.get("args", ())):
+                    path = re.fullmatch(r"(?:\./)?([\w-]+(?:/[\w-]+)*)\.py", word)
+                    if path and os.path.isfile(self.workflow.folder / word):  # noqa: PTH113 (is_file can raise)
+                        yield path[1].replace("/", ".")
 
     @cached_property
     def local_files(self) -> dict[Path, list[Path]]:
@@ -90,8 +106,8 @@ class Needs:
         return {folder: FolderModules(folder).local_files(names) for folder, names in self.imports.items()}
 
     @cached_property
-    def third_party(self) -> list[str]:
-        """The top-level modules that the workflow's code imports from neither its folder nor Python itself."""
+    def outside_modules(self) -> set[str]:
+        """The top-level modules that the workflow's code imports from outside its folder."""
         found = set()
         for folder, names in self.imports.items():
             imported = list(names)
@@ -101,7 +117,11 @@ class Needs:
                 file.relative_to(folder).parts[0].removesuffix(".py") for file in self.local_files[folder]
             }
             found |= {name.partition(".")[0] for name in imported} - local
-        return sorted(name for name in found - sys.stdlib_module_names - {"__main__"} if name.isidentifier())
+        return {name for name in found if name.isidentifier() and name != "__main__"}
+
+    @property
+    def third_party(self) -> list[str]:
+        return sorted(self.outside_modules - sys.stdlib_module_names)
 
 
 def _paths_of(workflow: Workflow) -> Iterator[Any]:
@@ -124,4 +144,7 @@ def _skills_of(workflow: Workflow) -> dict[str, str]:
         return {}
     from flow_engine.runtime.agents.skills import read_skill
 
-    return {name: read_skill(name, workflow.folder) for name in dict.fromkeys(names)}
+    try:
+        return {name: read_skill(name, workflow.folder) for name in dict.fromkeys(names)}
+    except NodeError as error:
+        raise BundleError(str(error)) from None

@@ -23,8 +23,9 @@ class Requirements:
     def __init__(self, needs: Needs) -> None:
         self.direct = _for_runtime(needs)
         self.unresolved: list[str] = []
-        providers = metadata.packages_distributions() if needs.third_party else {}
-        for module in needs.third_party:
+        modules = dict.fromkeys([*needs.third_party, *_modules_of_tools(needs.installed_tools)])
+        providers = metadata.packages_distributions() if modules else {}
+        for module in modules:
             names = sorted({canonicalize_name(name) for name in providers.get(module, ())} - {*FLOW_PACKAGES})
             self.unresolved += [] if names else [module]
             self.direct += [Requirement(name) for name in names if name not in self._direct_names()]
@@ -55,6 +56,12 @@ class Requirements:
                     seen.add((name, extra))
                     pending += _declared_by(name, extra)
         return [lines[name] for name in sorted(lines)]
+
+
+def _modules_of_tools(names: list[str]) -> Iterable[str]:
+    for name in names:
+        for entry in metadata.entry_points(group="flow.tools", name=name):
+            yield entry.module.partition(".")[0]
 
 
 def _for_runtime(needs: Needs) -> list[Requirement]:

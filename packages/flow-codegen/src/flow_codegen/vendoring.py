@@ -91,7 +91,9 @@ def _can_wait(name: str, statement: Statement) -> bool:
     if name not in statement.uses:
         return True
     one_liners = (each for each in statement.used_in if each.body[0].lineno == each.lineno)
-    unfit = statement.used_at_once.union(statement.inner_names, *map(statement.used_in.__getitem__, one_liners))
+    unfit = statement.used_at_once.union(
+        statement.inner_names, *map(statement.used_in.__getitem__, one_liners)
+    )
     return name not in unfit
 
 
