@@ -26,7 +26,8 @@ def ports(schemas):
 def script(id, body, inputs=None, outputs=None, *, is_async=False, **fields):
     """A script node whose function has the given body."""
     parameters = ", ".join(["ctx", *(name.removesuffix("?") for name in inputs or ())])
-    code = f"{'async ' * is_async}def step({parameters}):\n{textwrap.indent(textwrap.dedent(body).strip(), '    ')}\n"
+    indented = textwrap.indent(textwrap.dedent(body).strip(), "    ")
+    code = f"{'async ' * is_async}def step({parameters}):\n{indented}\n"
     return {
         "id": id,
         "type": "script",

@@ -1,7 +1,11 @@
 """Wait for things that other processes do."""
 
+import subprocess
 import time
+from contextlib import contextmanager
 from pathlib import Path
+
+from support.command import Result
 
 
 def wait_until(condition, seconds=60):
@@ -21,3 +25,19 @@ def is_alive(process_id):
 
 def read_when_written(file):
     return wait_until(lambda: file.exists() and file.read_text().strip())
+
+
+@contextmanager
+def started(*command, **options):
+    """A process with its output captured, which is killed on leaving if it is still there."""
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    with subprocess.Popen(list(map(str, command)), text=True, **pipes | options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+def result_of(process):
+    stdout, stderr = process.communicate(timeout=100)
+    return Result(process.returncode, stdout, stderr)

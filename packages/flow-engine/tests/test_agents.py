@@ -148,7 +148,7 @@ def test_a_passing_http_error_is_ridden_out(serve, run, status):
 def test_the_clients_retries_do_not_multiply_with_the_nodes(serve, run, fields, requests):
     with (
         serve(lambda _: HttpError(500, "on fire")) as server,
-        pytest.raises(WorkflowExecutionError, match="500.*on fire"),
+        pytest.raises(WorkflowExecutionError, match=r"500.*on fire"),
     ):
         run(alone(agent("a", **fields)))
     assert len(server.requests) == requests

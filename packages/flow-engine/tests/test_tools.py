@@ -91,12 +91,10 @@ def test_a_runaway_tool_loop_is_bounded(tmp_path, monkeypatch):
     workflow = load(
         tmp_path, alone(agent("a", tools=["current_time"]), provider="openai", defaults={"model": "m"})
     )
-    with (
-        ModelServer(lambda _: call("current_time")) as server,
-        pytest.raises(WorkflowExecutionError, match="50 requests"),
-    ):
+    with ModelServer(lambda _: call("current_time")) as server:
         server.configure(monkeypatch)
-        execute_sync(workflow)
+        with pytest.raises(WorkflowExecutionError, match="50 requests"):
+            execute_sync(workflow)
     assert len(server.requests) == 50
 
 
@@ -117,12 +115,10 @@ def test_a_nodes_timeout_ends_its_commands(tmp_path, monkeypatch):
     workflow = load(
         tmp_path, alone(agent("a", tools=["bash"], timeout=4), provider="openai", defaults={"model": "m"})
     )
-    with (
-        ModelServer([call("bash", command="sleep 600 & echo $! > pid; wait")]) as server,
-        pytest.raises(WorkflowExecutionError, match="timed out") as failure,
-    ):
+    with ModelServer([call("bash", command="sleep 600 & echo $! > pid; wait")]) as server:
         server.configure(monkeypatch)
-        execute_sync(workflow)
+        with pytest.raises(WorkflowExecutionError, match="timed out") as failure:
+            execute_sync(workflow)
     assert failure.value.envelope["context"]["tokensUsed"] == 15
     wait_until(lambda: not is_alive(read_when_written(tmp_path / "runtime/pid")))
 
@@ -185,7 +181,7 @@ def test_tools_and_skills_from_an_installed_package(tmp_path):
         "extra/__init__.py": "def shout(text: str) -> str:\n    return text.upper()",
         "extra/SKILL.md": "---\nname: loud\ndescription: d\n---\nBe loud.",
         "extra-1.dist-info/METADATA": "Name: extra\nVersion: 1",
-        "extra-1.dist-info/entry_points.txt": "[flow.tools]\nshout = extra:shout\n[flow.skills]\nloud = extra",
+        "extra-1.dist-info/entry_points.txt": "[flow.tools]\nshout=extra:shout\n[flow.skills]\nloud=extra",
     }.items():
         (site / name).parent.mkdir(parents=True, exist_ok=True)
         (site / name).write_text(text)

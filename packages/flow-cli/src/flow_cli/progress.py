@@ -99,7 +99,8 @@ class _Progress:
         for name, row in sorted(latest, key=lambda item: item[1].first):
             table.add_row(*row.cells(name, self._spinner))
         tokens = sum(row.tokens for _, row in rows)
-        summary = f"  {sum(row.done for _, row in rows):,} done, {tokens:,} tokens, {time.monotonic() - self._started:.1f} s"
+        done, seconds = sum(row.done for _, row in rows), time.monotonic() - self._started
+        summary = f"  {done:,} done, {tokens:,} tokens, {seconds:.1f} s"
         return Group(Text.assemble((printable(self._name), "bold"), (summary, "dim")), table)
 
 

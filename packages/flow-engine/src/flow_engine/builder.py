@@ -46,12 +46,14 @@ class Builder:
         modules: FolderModules,
         *,
         path: Path | None = None,
+        workspace: Path | None = None,
         takes: Schemas | None = None,
         gives: Schemas | None = None,
         skills: Mapping[str, str] | None = None,
         **fields: Any,
     ) -> None:
         self._plan = plan = Plan(name, modules.folder, path, {**fields, "edges": []})
+        plan.workspace = workspace or plan.workspace
         self._modules, self._skills = modules, skills or {}
         self._steps: dict[str, Step] = {}
         schemas = {key: {} for key in plan.state} | dict(takes or {}) | fields.get("in_schema", {})

@@ -27,7 +27,8 @@ def list_runs(
     stored = "running" if status == "interrupted" else status
     filters = {name: value for name, value in (("status", stored), ("workflow", workflow)) if value}
     where = " AND ".join(f"{name} = ?" for name in filters) or "1"
-    query = f"SELECT owner, {', '.join(SUMMARY_COLUMNS)} FROM runs WHERE {where} ORDER BY number DESC LIMIT ? OFFSET ?"
+    selected = ", ".join(SUMMARY_COLUMNS)
+    query = f"SELECT owner, {selected} FROM runs WHERE {where} ORDER BY number DESC LIMIT ? OFFSET ?"
     # Only a look at its process tells a running run from an interrupted one, so those are paged afterwards.
     page = (-1, 0) if stored == "running" else (-1 if limit is None else limit, offset)
     runs = []
@@ -83,9 +84,9 @@ class Timeline:
     """A journal folded into one entry for each activation, skip and loop firing, in order of first mention.
 
     An entry has `address`, `node`, `type`, `status`, `started`, `ended`, `tokens`, `cost` and `attempts`, and
-    whichever it has of `inputs`, `outputs`, `prompt`, `system_prompt`, `provider`, `model`, `transcript`, `error`,
-    `traceback`, `reason`, `request`, `reused`, `count` and `edge`. Its status is that of its last record, with
-    `running` for one that has started.
+    whichever it has of `inputs`, `outputs`, `prompt`, `system_prompt`, `provider`, `model`, `transcript`,
+    `error`, `traceback`, `reason`, `request`, `reused`, `count` and `edge`. Its status is that of its last
+    record, with `running` for one that has started.
     """
 
     def __init__(self, records: Iterable[Record] = ()) -> None:

@@ -1,4 +1,4 @@
-"""Turn a checked workflow into a plan. The code generator prints the same builder calls that are made here."""
+"""Turn a checked workflow into a plan. The code generator prints these same builder calls."""
 
 from __future__ import annotations
 

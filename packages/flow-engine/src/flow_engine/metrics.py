@@ -29,7 +29,7 @@ class MetricsCollector:
             node["tokens"] += event.tokens
 
     def snapshot(self) -> dict[str, Any]:
-        """`{"nodes": {path: measures}, "run": measures}`. The run's duration is from its first event to its last."""
+        """`{"nodes": {path: measures}, "run": measures}`. A run lasts from its first event to its last."""
         nodes = {path: dict(measures) for path, measures in self._nodes.items()}
         run = {name: sum(measures[name] for measures in nodes.values()) for name in _MEASURES}
         run["duration_s"] = 0 if self._first is None else self._last - self._first

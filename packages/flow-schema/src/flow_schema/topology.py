@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-Link = tuple[int, int]
+Arc = tuple[int, int]
 
 
 class LoopRegion(NamedTuple):
@@ -22,7 +22,7 @@ class LoopRegion(NamedTuple):
     reopened: list[int]  # other loops with a source in this pass
 
 
-def successors_of(count: int, links: Sequence[Link]) -> list[list[int]]:
+def successors_of(count: int, links: Sequence[Arc]) -> list[list[int]]:
     successors: list[list[int]] = [[] for _ in range(count)]
     for source, target in dict.fromkeys(links):
         successors[source].append(target)
@@ -51,7 +51,7 @@ def bits_of(mask: int) -> Iterator[int]:
         mask ^= lowest
 
 
-def loop_regions(successors: Sequence[Sequence[int]], loop_links: Sequence[Link]) -> list[LoopRegion]:
+def loop_regions(successors: Sequence[Sequence[int]], loop_links: Sequence[Arc]) -> list[LoopRegion]:
     """One region for each head. The forward edges in `successors` must form no cycle."""
     by_head: dict[int, LoopRegion] = {}
     for source, head in dict.fromkeys(loop_links):

@@ -49,13 +49,13 @@ def test(
         raise click.UsageError(
             "--from-run adds one case, so it takes one --case at most and writes no reports"
         )
-    from flow_engine.runtime.process import Signalled, _take_stdout
+    from flow_engine.runtime.process import Signalled, take_stdout
     from flow_testing.console import ConsoleRun
 
     def interrupt(number: int, _: object) -> None:
         raise Signalled(number)
 
-    stdout = _take_stdout()
+    stdout = take_stdout()
     stdout.reconfigure(encoding="utf-8", errors="backslashreplace")  # type: ignore[attr-defined]
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, interrupt)

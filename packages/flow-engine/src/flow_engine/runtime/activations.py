@@ -43,7 +43,7 @@ class Activation:
 
     @property
     def address(self) -> str:
-        """Such as `review#2/audit[3]/check`. It follows from the structure, never from the order of events."""
+        """Such as `review#2/audit[3]/check`. It follows from the structure, never from timing."""
         address = self.frame.address_of(self.step, self.round)
         return address if self.index is None else f"{address}[{self.index}]"
 

@@ -143,7 +143,7 @@ def _is_module_search(event: str) -> bool:
 
 def _is_called_from(module: str, function: str) -> bool:
     frame: Any = sys._getframe(1)
-    while frame.f_globals is globals():
+    while frame.f_back and frame.f_globals is globals():
         frame = frame.f_back
     return bool(frame.f_globals.get("__name__") == module and frame.f_code.co_name.startswith(function))
 

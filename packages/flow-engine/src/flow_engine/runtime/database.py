@@ -20,9 +20,12 @@ CREATE TABLE runs (
 );
 CREATE INDEX runs_by_status ON runs (status, number);
 CREATE TABLE journal (
-    run INTEGER, position INTEGER, checksum INTEGER NOT NULL, records TEXT NOT NULL, PRIMARY KEY (run, position)
+    run INTEGER, position INTEGER, checksum INTEGER NOT NULL, records TEXT NOT NULL,
+    PRIMARY KEY (run, position)
 ) WITHOUT ROWID;
-CREATE TABLE blobs (run INTEGER, digest TEXT, checksum INTEGER NOT NULL, value TEXT NOT NULL, UNIQUE (run, digest));
+CREATE TABLE blobs (
+    run INTEGER, digest TEXT, checksum INTEGER NOT NULL, value TEXT NOT NULL, UNIQUE (run, digest)
+);
 CREATE TABLE documents (fingerprint TEXT PRIMARY KEY, document TEXT NOT NULL);
 PRAGMA user_version = {STORE_VERSION};
 COMMIT;
@@ -51,7 +54,8 @@ def _set_up(connection: sqlite3.Connection, file: Path) -> None:
     (version,) = connection.execute("PRAGMA user_version").fetchone()
     if version > STORE_VERSION:
         raise StoreError(
-            f"the run store {file} was written by a newer Flow (format {version}; this one reads {STORE_VERSION}): "
+            f"the run store {file} was written by a newer Flow "
+            f"(format {version}; this one reads {STORE_VERSION}): "
             "upgrade Flow, or choose another --checkpoint-dir"
         )
     if not version:

@@ -1,9 +1,9 @@
 """Do a run's work on threads and an event loop, with timeouts and cancellation, committing before going on.
 
 There is no coordinating thread to hop through. Whoever finishes some work puts it in the inbox and, unless
-another thread is already at it, takes a *turn*: settle all that is in the inbox, commit that as one group, and
-release what is now ready. A thread then goes straight on to the next blocking script, and another is called in
-only while work is waiting behind it. The caller of the run just keeps time and delivers events: see `tick`.
+another thread is already at it, takes a *turn*: settle all that is in the inbox, commit that as one group,
+and release what is now ready. A thread then goes straight on to the next blocking script, and another is
+called in only while work is waiting behind it. The run's caller just keeps time and delivers events.
 """
 
 from __future__ import annotations
@@ -44,7 +44,7 @@ class Driver:
         wake: Callable[[], object],
         loop: asyncio.AbstractEventLoop | None = None,
     ) -> None:
-        """`wake` asks, from any thread, for a call of `tick`. Without a `loop`, one is started on first need."""
+        """`wake` asks, from any thread, for a `tick`. Without a `loop`, one starts on first need."""
         self.is_over = False
         self.crash: BaseException | None = None
         self.has_abandoned = False  # whether any work was left running

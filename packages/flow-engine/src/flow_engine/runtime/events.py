@@ -1,4 +1,4 @@
-"""What a run tells its listener. `node_id` is the node's path, such as `child/inner`; `address` is one turn of it."""
+"""What a run tells its listener. `node_id` is a path, such as `child/inner`; `address` is one turn of it."""
 
 from __future__ import annotations
 

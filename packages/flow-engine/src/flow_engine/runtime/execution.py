@@ -78,7 +78,7 @@ class Execution:
         return result
 
     async def run_async(self) -> ExecResult:
-        """If the awaiting task is cancelled, so is the run, which is recorded before the cancellation goes on."""
+        """Cancelling the awaiting task cancels the run, which is recorded before the cancellation goes on."""
         import asyncio
 
         loop, woken, plan = asyncio.get_running_loop(), asyncio.Event(), self.session.plan
@@ -145,7 +145,7 @@ class Execution:
                 self._wake()
 
     def _tick(self, run: Run, driver: Driver) -> float | None:
-        """Deliver events and keep time. Returns the seconds until the next tick, or None if the run is over."""
+        """Deliver events and keep time. Returns the seconds until the next tick, or None once it is over."""
         self._is_woken = False
         is_over = driver.is_over
         for _ in range(len(self._events)):

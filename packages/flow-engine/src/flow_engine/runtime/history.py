@@ -1,4 +1,4 @@
-"""What a run's journal says has already happened. A resume walks the graph again and asks this at each step."""
+"""What a run's journal says has already happened. A resume walks the graph again, asking at each step."""
 
 from __future__ import annotations
 

@@ -28,7 +28,7 @@ def make_request(activation: Activation) -> dict[str, Any]:
 
 
 class Answers:
-    """Every answer is checked before the run goes on, so a wrong one is refused and its request stays open."""
+    """Every answer is checked before the run goes on, so that a wrong one leaves its request open."""
 
     def __init__(self, plan: Plan, standing: Mapping[str, Any]) -> None:
         """The `standing` signals answer every request of their name."""

@@ -34,13 +34,12 @@ class Journal:
             fields = {key: value for key, value in step.fields.items() if key not in _RUNNING_FIELDS}
             if step.kind == "agent" and "backend" not in fields:
                 fields |= step.model_choice(defaults)._asdict()
-            version = self._versions[step, defaults] = digest_of([fields, step.work and step.work.sources()])[
-                :16
-            ]
+            version = digest_of([fields, step.work and step.work.sources()])[:16]
+            self._versions[step, defaults] = version
         return version
 
     def released(self, activation: Activation, **extra: Any) -> None:
-        """An attempt may start. Script instances are left out: they are many, and mostly wait for a thread."""
+        """An attempt may start. Script instances are left out: they are many, and most wait for a thread."""
         if activation.index is None or activation.step.kind != "script":
             record = self._record(activation, "started", extra)
             if not activation.is_fan:

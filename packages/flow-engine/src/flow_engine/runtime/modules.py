@@ -1,4 +1,4 @@
-"""Import a workflow's Python code. Each workflow's folder is a private package, so equal names never clash."""
+"""Import a workflow's Python code. Its folder is a private package, so equal names never clash."""
 
 from __future__ import annotations
 

@@ -49,7 +49,7 @@ def settings_from(plan: Plan, options: RunOptions, recorded: Mapping[str, Any]) 
         paths = [paths]
     if "allow_paths" in given:
         given["allow_paths"] = [_real_path(path) for path in paths]
-    settings = Settings(**{"workspace": f"{plan.folder}/runtime", **recorded, **given})
+    settings = Settings(**{"workspace": str(plan.workspace), **recorded, **given})
     if not 0 < settings.timeout <= 10**9:
         raise WorkflowExecutionError(f"timeout must be a number of seconds above 0, not {settings.timeout}")
     for name in ("max_tokens", "max_concurrency"):

@@ -1,7 +1,7 @@
 """Writes to `$output`. The causally later of two writes wins; of concurrent ones, the later edge in the file.
 
-A key keeps only its writes that no other has followed, each as `[edge index, value, reach]`. The reach is a bit
-mask of the steps whose next turn comes after the write.
+A key keeps only its writes that no other has followed, each as `[edge index, value, reach]`. The reach is a
+bit mask of the steps whose next turn comes after the write.
 """
 
 from __future__ import annotations

@@ -41,7 +41,7 @@ class Work(Protocol):
     """What a script or an agent does in one attempt."""
 
     lane: str
-    """`thread` for work that blocks; `loop` if `perform` returns an awaitable; `process` if that runs a CLI."""
+    """`thread` if it blocks; `loop` if `perform` returns an awaitable; `process` if that runs a CLI."""
 
     def prepare(self, environment: Environment, defaults: ModelChoice) -> None:
         """Raise `NodeError` if the work cannot be done here. Called before a run's first node."""
@@ -82,9 +82,7 @@ class Step:
         self.deterministic = bool(fields.get("deterministic"))
         self.inputs: dict[str, ValuePort] = {}
         self.outputs: dict[str, ValuePort] = {}
-        self.gathered: list[
-            ValuePort
-        ] = []  # the inputs as edges feed them: a worker's item port takes a list
+        self.gathered: list[ValuePort] = []  # the inputs as edges feed them: an item port takes a list
         self.item_port: ValuePort | None = None
         self.prompt: Template | None = None
         self.system_prompt: Template | None = None
@@ -98,7 +96,7 @@ class Step:
         self.routes = False  # whether any outgoing edge has a guard or reshapes what it carries
 
     def model_choice(self, defaults: ModelChoice) -> ModelChoice:
-        """An SDK agent's own provider and model, else those of the agents it inherits from, else the defaults."""
+        """An SDK agent's own provider and model, else those that it inherits, else the defaults."""
         choice, step = ModelChoice(), self
         while True:
             choice = choice.over(ModelChoice(step.fields.get("provider"), step.fields.get("model")))
@@ -121,6 +119,7 @@ class Loop(NamedTuple):
 class Plan:
     def __init__(self, name: str, folder: Path, path: Path | None, fields: dict[str, Any]) -> None:
         self.name, self.folder, self.path, self.fields = name, folder, path, fields
+        self.workspace = folder / "runtime"
         self.defaults = ModelChoice(fields.get("provider"), fields.get("defaults", {}).get("model"))
         self.max_concurrency: int = fields.get("max_concurrency", 0)
         self.fan_max_concurrency: int = fields.get("fan_max_concurrency", 0)
@@ -134,9 +133,7 @@ class Plan:
         self.successors: list[list[int]] = []  # by vertex
         self.wait_counts: list[int] = []
         self.first: list[int] = []
-        self.below: list[
-            int
-        ] = []  # each step and its descendants as a bit mask, if writes to $output compete
+        self.below: list[int] = []  # each step and its descendants as a bit mask, if output writes compete
         self.checked_state: Values | None = None
         self.scripts_loaded = False
 
@@ -179,7 +176,7 @@ class Plan:
 
     @cached_property
     def document(self) -> dict[str, Any]:
-        """The plan as a workflow document with its subflows inline, for showing a run after its file is gone."""
+        """The plan as a workflow document with its subflows inline, to show a run whose file is gone."""
         nodes = [
             step.fields | ({"subflow": step.child.document} if step.child else {}) for step in self.steps
         ]

@@ -1,4 +1,4 @@
-"""Find, before the first node, whatever would stop a node later: imports, keys, programs, tools and skills."""
+"""Find, before the first node, what would stop a later one: imports, keys, programs, tools and skills."""
 
 from __future__ import annotations
 

@@ -51,7 +51,7 @@ class RunProcess:
         show_progress: ShowProgress | None = None,
         resume_command: Sequence[str] | None = None,
     ) -> None:
-        """`resume_command`, followed by a run's id, continues the run; by default it is this program again."""
+        """`resume_command`, followed by a run's id, continues the run; by default it is this program."""
         self._parser, self._load, self._show_progress = parser, load, show_progress
         self._resume_command = resume_command
         self._started = time.time()
@@ -64,7 +64,7 @@ class RunProcess:
             arguments = self._parser.parse_args(argv)
         except UsageError as error:
             return self._print(sys.stdout, *self._refusal(error, EXIT_USAGE))
-        stdout = _take_stdout()
+        stdout = take_stdout()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup stays in force
                 signal.signal(number, self._on_signal)
@@ -75,6 +75,7 @@ class RunProcess:
             from .children import end_own_descendants
 
             end_own_descendants()
+        self._explain_resuming(arguments)
         self._print(stdout, envelope, code)
         if must_leave:
             os._exit(code)  # a normal exit would wait for any thread that a stuck script has started
@@ -125,11 +126,15 @@ class RunProcess:
             options = {"checkpoint": options["checkpoint"], "run_id": result.run_id, "answers": answers}
             options["dry_run"] = result.is_dry_run
             result = self._execute(plan, options, listeners, arguments.verbose)
-        if result.status != "succeeded" and not arguments.no_record:
+        return result
+
+    def _explain_resuming(self, arguments: argparse.Namespace) -> None:
+        result = self._execution and self._execution.result
+        if self._plan and result and result.status != "succeeded" and not arguments.no_record:
             from .terminal import explain_resuming
 
-            explain_resuming(plan, result, self._command_to_resume(arguments, str(result.run_id)))
-        return result
+            with suppress(OSError):  # the terminal has gone
+                explain_resuming(self._plan, result, self._command_to_resume(arguments, str(result.run_id)))
 
     def _execute(
         self, plan: Plan, options: RunOptions, listeners: list[Listener], verbose: bool
@@ -159,8 +164,8 @@ class RunProcess:
         return code
 
 
-def _take_stdout() -> TextIO:
-    """Keep standard output for the envelope; what scripts and their processes print goes to standard error."""
+def take_stdout() -> TextIO:
+    """Keep standard output for the envelope; what scripts and their children print goes to standard error."""
     sys.stdout.flush()
     envelope_stream = os.fdopen(os.dup(1), "w", closefd=False)
     os.dup2(2, 1)

@@ -50,7 +50,7 @@ class Record(TypedDict):
 
 
 class RunInfo(TypedDict):
-    """`status` is `running`, `succeeded`, `failed`, `paused`, `cancelled` or, if its process died, `interrupted`."""
+    """`status` is running, succeeded, failed, paused, cancelled or, if its process died, interrupted."""
 
     id: str
     workflow: str

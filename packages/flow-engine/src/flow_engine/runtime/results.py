@@ -15,7 +15,7 @@ def result_schema(ports: Mapping[str, ValuePort]) -> JsonSchema:
 
 
 def object_schema(ports: Mapping[str, ValuePort]) -> JsonSchema:
-    """A closed object with a field per port. Each port's definitions move to the root, as providers expect."""
+    """A closed object with a field per port. The ports' `$defs` move to the root, as providers expect."""
     properties: JsonSchema = {}
     definitions: JsonSchema = {}
     for number, (name, port) in enumerate(ports.items()):

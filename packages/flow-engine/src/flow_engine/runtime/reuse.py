@@ -26,9 +26,8 @@ class Reuse:
         self._by_content: dict[str, dict[str, None]] = {}
         for address, record in self._by_address.items():
             if record["type"] == "agent" and "[" in address:
-                self._by_content.setdefault(_content(address, record["version"], record["inputs"]), {})[
-                    address
-                ] = None
+                content = _content(address, record["version"], record["inputs"])
+                self._by_content.setdefault(content, {})[address] = None
         self._fresh: dict[Frame, dict[Step, int]] = {}  # the first round in which each step did new work
         self._upstream = cache(_upstream_steps)
 
@@ -52,9 +51,7 @@ class Reuse:
         if moved:
             address = address if address in moved else next(iter(moved))
             del moved[address]
-        elif not record or record["version"] != version:
-            return None
-        elif moved is not None or canonical_json(record["inputs"]) != canonical_json(activation.inputs):
+        elif moved is not None or not (record and _is_same_call(record, version, activation)):
             return None
         if (ran_anew := self._outdated_by.get(address)) and self._depends_on(activation, ran_anew):
             return None
@@ -96,7 +93,7 @@ class Reuse:
 
 
 def _finished_work(journals: Sequence[Iterable[Record]]) -> tuple[dict[str, Record], dict[str, set[str]]]:
-    """The latest result at each address and, for those from older runs, the nodes that have run anew since."""
+    """The latest result at each address and, for those from older runs, the nodes that ran anew since."""
     finished: dict[str, Record] = {}
     outdated_by: dict[str, set[str]] = {}
     ran_anew: set[str] = set()
@@ -112,6 +109,12 @@ def _finished_work(journals: Sequence[Iterable[Record]]) -> tuple[dict[str, Reco
         paths = {path_of(address) for address, record in done.items() if "reused" not in record}
         ran_anew = ran_anew | {path.rsplit("/", up)[0] for path in paths for up in range(path.count("/") + 1)}
     return finished, outdated_by
+
+
+def _is_same_call(record: Record, version: str, activation: Activation) -> bool:
+    return record["version"] == version and canonical_json(record["inputs"]) == canonical_json(
+        activation.inputs
+    )
 
 
 def _content(address: str, version: str, inputs: object) -> str:

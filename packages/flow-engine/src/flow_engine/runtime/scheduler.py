@@ -26,7 +26,7 @@ Notice = Callable[[str, Frame, Step, dict[str, Any]], None]
 class Scheduler:
     """Every activation taken from `ready` must come back through `finish`, `fail`, `drop` or `park`.
 
-    A fan-out is passed to `spread`, and a subflow to `enter`. Their groups appear in `closed` once they are over.
+    A fan-out is passed to `spread`, and a subflow to `enter`. Their groups end up in `closed`.
     """
 
     def __init__(self, notice: Notice | None = None) -> None:

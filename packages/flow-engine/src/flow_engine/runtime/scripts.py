@@ -168,10 +168,11 @@ class ScriptWork:
         return read_result(self._step.outputs, result)
 
     def _explain(self, error: BaseException) -> NodeError:
-        """The error with the last line of the workflow's own code that it passed, and a traceback from there."""
+        """The error with the last line of the workflow's own code that it passed, and a traceback."""
         import traceback
 
-        frames = traceback.extract_tb(error.__traceback__)[1:]
+        # In a generated module this file is the whole runtime, and lies in the workflow's folder.
+        frames = [frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename != __file__]
         folder = str(self._modules.folder)
         own = [f for f in frames if f.filename == INLINE_FILE or f.filename.startswith(folder + "/")]
         own = [frame for frame in own if "site-packages" not in frame.filename[len(folder) :]]

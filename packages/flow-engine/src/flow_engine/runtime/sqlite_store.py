@@ -20,6 +20,9 @@ from .records import Record, RunInfo, already_running
 SUMMARY_COLUMNS = ("id", "workflow", "status", "started", "ended", "seconds", "tokens", "cost")
 _RECORDS_PER_ROW = 512
 _ROWS_PER_READ = 64
+_JOURNAL_PAGE = (
+    "SELECT position, checksum, records FROM journal WHERE run = ? AND position > ? ORDER BY position LIMIT ?"
+)
 
 
 def default_store_folder() -> Path:
@@ -135,7 +138,8 @@ class SQLiteCheckpointStore:
         )
         updates = ", ".join(f"{name} = excluded.{name}" for name in row if name != "id")
         database.execute(
-            f"INSERT INTO runs ({', '.join(row)}) VALUES (:{', :'.join(row)}) ON CONFLICT (id) DO UPDATE SET {updates}",
+            f"INSERT INTO runs ({', '.join(row)}) VALUES (:{', :'.join(row)}) "
+            f"ON CONFLICT (id) DO UPDATE SET {updates}",
             row,
         )
 
@@ -176,8 +180,7 @@ class SQLiteCheckpointStore:
         """The journal in groups, each with a position from which a later call can go on."""
         for (number,) in self.rows("SELECT number FROM runs WHERE id = ?", run_id):
             unpacker = Unpacker(lambda digest, run=number: self._blob(run, digest))  # type: ignore[misc]
-            query = "SELECT position, checksum, records FROM journal WHERE run = ? AND position > ? ORDER BY position LIMIT ?"
-            while rows := self.rows(query, number, after, _ROWS_PER_READ):
+            while rows := self.rows(_JOURNAL_PAGE, number, after, _ROWS_PER_READ):
                 for position, checksum, text in rows:
                     after += 1
                     yield (

@@ -27,7 +27,6 @@ from .humans import BARE_ANSWER, checked_answer
 from .outcome import ExecResult
 from .plan import Plan, Step
 from .ports import TypedText, ValuePort
-from .samples import sample_of
 from .values import MISSING, BadValueError, Values, brief, value_text
 
 _MOST_EXAMPLES = 10
@@ -98,10 +97,9 @@ def _ask_person(plan: Plan, request: dict[str, Any]) -> Any:
 
 
 def _ask_port(port: ValuePort) -> Any:
-    choices = " / ".join(map(str, port.schema.get("enum", ()))) or (
-        "yes / no" if port.types == ["boolean"] else ""
-    )
-    label = f"{port.name} ({choices or ' or '.join(port.types) or 'JSON or text'}{'' if port.required else ', optional'})"
+    choices = port.schema.get("enum", ["yes", "no"] if port.types == ["boolean"] else [])
+    kind = " / ".join(map(str, choices)) or " or ".join(port.types) or "JSON or text"
+    label = f"{port.name} ({kind}{'' if port.required else ', optional'})"
     while True:
         text = _read_line(label)
         if not text and not port.required:
@@ -141,6 +139,8 @@ def explain_resuming(plan: Plan, result: ExecResult, command: list[str]) -> None
 
 
 def _example_answer(step: Step) -> str:
+    from .samples import sample_of
+
     try:
         checked_answer(step, step.id, BARE_ANSWER)
     except WorkflowExecutionError:

@@ -26,7 +26,7 @@ def library_check(schema: JsonSchema) -> Check:
 
 @lru_cache(maxsize=1024)
 def _check_for(text: str) -> Check:
-    """jsonschema decides. fastjsonschema, many times faster, only vouches for what it is known to get right."""
+    """jsonschema decides. fastjsonschema, many times faster, vouches for what it is known to get right."""
     schema = json.loads(text)
     passes = _fast_test(schema) if _suits_fast_test(schema) else None
     validator = cache(lambda: _full_validator(schema))

@@ -110,7 +110,7 @@ class _Graph:
             regions[vertex - len(self.names)] for vertex in _cycle(waits, order) if vertex >= len(self.names)
         ]
         heads = " and ".join(repr(self.names[region.head]) for region in stuck)
-        hint = "what follows a loop's source waits for the loop to end; nest the loops or put one after the other"
+        hint = "what follows a loop's source waits for the loop to end; nest the loops or put them in a row"
         self._refuse_loop(stuck[0], f"the loops into {heads} would wait on each other", hint)
         return False
 

@@ -1,4 +1,4 @@
-"""One attempt of an agent, as its backend sees it: what to ask, how to check the answer, and where to report."""
+"""An agent's attempt as its backend sees it: what to ask, how to check the answer, and where to report."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from typing import Any, Protocol
 
 from ..activations import Activation
 from ..environment import Environment
+from ..errors import NodeError
 from ..events import AgentText, AgentToolCall, AgentToolResult
 from ..plan import ModelChoice
 from ..ports import ValuePort, is_plain_schema, read_outputs
@@ -75,6 +76,13 @@ class Call:
         if report and ("arguments" in item or now - self._reported_at > _PROGRESS_SECONDS):
             report(self.activation, self._unreported)
             self._unreported, self._reported_at = [], now
+
+
+def missing_sdk(error: ImportError) -> NodeError:
+    return NodeError(
+        f"agent nodes need pydantic-ai-slim ({error}): install the `agents` extra of flow-engine or, "
+        "for generated code, the requirements that it lists"
+    )
 
 
 class Backend(Protocol):

@@ -14,14 +14,14 @@ from ..values import canonical_json
 from .secrets import expand_variables
 
 
-async def mcp_toolsets(environment: Environment, servers: Mapping[str, Any]) -> list[Any]:
+async def mcp_toolsets(environment: Environment, folder: Path, servers: Mapping[str, Any]) -> list[Any]:
     """With several servers, each one's tools are prefixed by its name, so that they cannot clash."""
     toolsets = []
     for name, config in servers.items():
         connections = environment.shared("mcp", dict)
-        key = name, canonical_json(config)
+        key = folder, name, canonical_json(config)
         if key not in connections or connections[key].has_ended:
-            connections[key] = _Connection(environment, name, expand_variables(config))
+            connections[key] = _Connection(environment, name, _make_toolset(folder, expand_variables(config)))
         toolset = await connections[key].toolset()
         toolsets.append(toolset.prefixed(name) if len(servers) > 1 else toolset)
     return toolsets
@@ -30,9 +30,8 @@ async def mcp_toolsets(environment: Environment, servers: Mapping[str, Any]) -> 
 class _Connection:
     """A task of its own holds the connection, so that one node's timeout does not end it for the others."""
 
-    def __init__(self, environment: Environment, name: str, config: Mapping[str, Any]) -> None:
-        self._name = name
-        self._toolset = _make_toolset(environment, config)
+    def __init__(self, environment: Environment, name: str, toolset: Any) -> None:
+        self._name, self._toolset = name, toolset
         self._settled = asyncio.Event()
         self._error: Exception | None = None
         self._holder = asyncio.create_task(self._hold())
@@ -63,7 +62,7 @@ class _Connection:
         await asyncio.wait([self._holder])
 
 
-def _make_toolset(environment: Environment, config: Mapping[str, Any]) -> Any:
+def _make_toolset(folder: Path, config: Mapping[str, Any]) -> Any:
     from fastmcp.client.transports import SSETransport, StdioTransport, StreamableHttpTransport
     from pydantic_ai.mcp import MCPToolset
 
@@ -71,8 +70,7 @@ def _make_toolset(environment: Environment, config: Mapping[str, Any]) -> Any:
     if "command" in config:
         # The server's own log is dropped if it was given secrets, as it might print them.
         log = Path(os.devnull) if config.get("env") else None
-        folder = str(environment.plan.folder)
-        arguments = config["command"], config.get("args", []), config.get("env"), folder
+        arguments = config["command"], config.get("args", []), config.get("env"), str(folder)
         transport = StdioTransport(*arguments, keep_alive=False, log_file=log)
     else:
         transport = (SSETransport if config.get("type") == "sse" else StreamableHttpTransport)(

@@ -8,6 +8,7 @@ from typing import Any
 from ..environment import Environment
 from ..errors import NodeError
 from ..plan import ModelChoice
+from .calls import missing_sdk
 from .secrets import PROVIDER_KEYS
 
 _PYDANTIC_NAMES = {"copilot": "github-copilot"}
@@ -15,7 +16,7 @@ _LOCAL_OLLAMA = "http://localhost:11434/v1"
 
 
 def model_for(environment: Environment, choice: ModelChoice, *, searches: bool, resends: bool) -> Any:
-    """With `resends`, the client itself tries a request twice more after a 429, a 5xx or a lost connection."""
+    """With `resends`, the client tries a request twice more after a 429, a 5xx or a lost connection."""
     provider, name = choice
     if provider not in PROVIDER_KEYS:
         problem = f"there is no provider {provider!r}" if provider else "it has no provider"
@@ -32,9 +33,7 @@ def model_for(environment: Environment, choice: ModelChoice, *, searches: bool, 
     try:
         return environment.shared((choice, searches, resends), make)
     except ImportError as error:
-        raise NodeError(
-            f"the provider {provider!r} needs the `agents` extra of flow-engine ({error})"
-        ) from None
+        raise missing_sdk(error) from None
 
 
 def _connect(environment: Environment, provider: str, resends: bool) -> Any:

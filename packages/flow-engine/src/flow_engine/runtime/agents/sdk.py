@@ -92,9 +92,7 @@ class SdkBackend:
         description = _SUBMIT
         try:
             shape = StructuredDict(dict(self._form.schema))
-        except (
-            UserError
-        ):  # a recursive schema, which pydantic-ai cannot pass on; Flow's own check still holds
+        except UserError:  # pydantic-ai cannot pass on a recursive schema; Flow's own check still holds
             description += f" It must fit this JSON Schema: {value_text(self._form.schema)}"
             shape = StructuredDict({"type": "object", "additionalProperties": True}, description=description)
         if self._step.fields.get("output_mode") == "native":
@@ -116,7 +114,7 @@ class SdkBackend:
         if servers := self._step.fields.get("mcp_servers"):
             from .mcp_clients import mcp_toolsets
 
-            toolsets = await mcp_toolsets(call.environment, servers)
+            toolsets = await mcp_toolsets(call.environment, self._modules.folder, servers)
         result = await _converse(
             self._agent(call.environment, choice),
             call,

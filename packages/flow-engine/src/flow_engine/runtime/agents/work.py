@@ -11,7 +11,7 @@ from ..errors import NodeError, describe_error
 from ..modules import FolderModules
 from ..plan import ModelChoice, Step
 from ..values import Values
-from .calls import Backend, Call
+from .calls import Backend, Call, missing_sdk
 from .secrets import expand_variables
 from .skills import read_skill
 
@@ -61,9 +61,7 @@ class AgentWork:
 
             return SdkBackend(self._step, self._modules, self._manifest)
         except ImportError as error:
-            raise NodeError(
-                f"agent nodes need the `agents` extra of flow-engine, and it is not installed ({error})"
-            ) from None
+            raise missing_sdk(error) from None
 
     async def perform(self, activation: Activation, environment: Environment) -> Values:
         assert self._backend

@@ -1,0 +1,225 @@
+"""Resuming, rerunning and answering, through the API."""
+
+import pytest
+
+from flow_engine import SQLiteCheckpointStore, WorkflowExecutionError, WorkflowPaused, execute_sync
+from support.documents import (
+    BOOL,
+    INT,
+    TEXT,
+    agent,
+    alone,
+    array,
+    document,
+    edge,
+    fan,
+    human,
+    load,
+    script,
+    subflow,
+    when,
+)
+
+
+class Bench:
+    """Runs workflows on one store, and notes which scripts really ran."""
+
+    def __init__(self, folder, store):
+        self.folder, self.store = folder, store
+
+    def node(self, id, expression="x + 1", **fields):
+        body = f"""
+            with open(ctx.workspace / 'calls', 'a') as log:
+                print(ctx.key.partition(':')[2], file=log)
+            assert not (ctx.workspace / f'break-{id}-{{x}}').exists()
+            return {expression}
+        """
+        return script(id, body, {"x": INT}, {"x": INT}, **fields)
+
+    def breaking(self, name):
+        (self.folder / "runtime").mkdir(exist_ok=True)
+        (switch := self.folder / "runtime" / f"break-{name}").touch()
+        return switch
+
+    def run(self, content, run_id="r", **options):
+        (self.folder / "runtime/calls").unlink(missing_ok=True)
+        return execute_sync(load(self.folder, content), checkpoint=self.store, run_id=run_id, **options)
+
+    def requests(self, content, **options):
+        with pytest.raises(WorkflowPaused) as pause:
+            self.run(content, **options)
+        return [request["id"] for request in pause.value.requests]
+
+    @property
+    def calls(self):
+        log = self.folder / "runtime/calls"
+        return sorted(log.read_text().split()) if log.exists() else []
+
+
+@pytest.fixture
+def bench(tmp_path):
+    with SQLiteCheckpointStore(tmp_path / "store") as store:
+        yield Bench(tmp_path, store)
+
+
+def chain(*nodes):
+    names = [node["id"] for node in nodes]
+    edges = [edge(a, b, "x") for a, b in zip(["$in", *names], [*names, "$output"], strict=True)]
+    return document(nodes, edges, state={"x": 0})
+
+
+def test_a_resume_retries_only_what_failed_and_then_returns_the_result(bench):
+    content, switch = chain(bench.node("a"), bench.node("b"), bench.node("c")), bench.breaking("b-1")
+    with pytest.raises(WorkflowExecutionError, match="'b' failed"):
+        bench.run(content)
+    switch.unlink()
+    assert (bench.run(content).output, bench.calls) == ({"x": 3}, ["b", "c"])
+    again = bench.run(content)
+    assert (again.output, bench.calls) == ({"x": 3}, [])
+    assert "already completed" in again.envelope["message"]
+
+
+def test_a_changed_run_is_refused_with_a_pointer_to_rerun(bench):
+    (bench.folder / "steps.py").write_text("from rule import STEP\ndef b(ctx, x): return x + STEP")
+    (bench.folder / "rule.py").write_text("STEP = 1")
+    imported = {key: value for key, value in bench.node("b", run="steps:b").items() if key != "code"}
+    content = chain(bench.node("a"), imported)
+    bench.run(content)
+    assert bench.run(content | {"description": "A note changes nothing"}).output == {"x": 2}
+    for changed, options in [(content, {"inputs": {"x": 1}}), (chain(bench.node("a", "x"), imported), {})]:
+        with pytest.raises(WorkflowExecutionError, match="`flow rerun r`"):
+            bench.run(changed, **options)
+    (bench.folder / "rule.py").write_text("STEP = 10")
+    with pytest.raises(WorkflowExecutionError, match="`flow rerun r`"):
+        bench.run(content)
+    assert (bench.run(content, "again", rerun_of="r").output, bench.calls) == ({"x": 11}, [])
+
+
+@pytest.mark.parametrize(
+    ("expression", "options", "calls"),
+    [
+        ("x + 1", {}, []),
+        ("1 + x", {}, ["b"]),
+        ("x + 2", {}, ["b", "c"]),
+        ("x + 1", {"rerun_from": "b"}, ["b", "c"]),
+        ("x + 1", {"inputs": {"x": 1}}, ["a", "b", "c"]),
+    ],
+)
+def test_a_rerun_does_only_what_a_change_reaches(bench, expression, options, calls):
+    bench.run(chain(bench.node("a"), bench.node("b"), bench.node("c")))
+    bench.run(
+        chain(bench.node("a"), bench.node("b", expression), bench.node("c")), "new", rerun_of="r", **options
+    )
+    assert bench.calls == calls
+
+
+def test_a_rerun_repeats_what_is_only_ordered_after_new_work(bench):
+    def ordered(expression):
+        edges = [edge("$in", "a", "x"), edge("$in", "b", "x"), edge("a", "b")]
+        return document([bench.node("a", expression), bench.node("b")], edges, state={"x": 0})
+
+    bench.run(ordered("x"))
+    bench.run(ordered("x * 1"), "new", rerun_of="r")
+    assert bench.calls == ["a", "b"]
+
+
+def test_a_rerun_of_a_fan_out_does_only_the_failed_items(bench):
+    content = fan(subflow("s", chain(bench.node("a"), bench.node("b")), on_error="drop_item"), [10, 20, 30])
+    switch = bench.breaking("b-21")
+    assert list(bench.run(content).failed) == ["s[1]"]
+    switch.unlink()
+    assert (bench.run(content, "new", rerun_of="r").output, bench.calls) == (
+        {"results": [12, 22, 32]},
+        ["s[1]/b"],
+    )
+
+
+def test_memo_holds_across_a_resume(bench):
+    content = fan(bench.node("w", deterministic=True), [1, 2, 1], fan_max_concurrency=1)
+    switch = bench.breaking("w-2")
+    with pytest.raises(WorkflowExecutionError):
+        bench.run(content)
+    switch.unlink()
+    assert (bench.run(content).output, bench.calls) == ({"results": [2, 3, 2]}, ["w[1]"])
+
+
+def test_a_real_run_never_continues_or_reuses_a_dry_run(bench):
+    content = chain(bench.node("a"))
+    bench.run(content, dry_run=True)
+    with pytest.raises(WorkflowExecutionError, match="is a dry run"):
+        bench.run(content)
+    bench.run(content, "real", rerun_of="r", dry_run=False)
+    assert bench.calls == ["a"]
+
+
+def test_options_are_kept_unless_given_again(bench):
+    content = alone(agent("a"), provider="openai")
+    bench.run(content, dry_run=True, model="first")
+    assert bench.run(content, "kept", rerun_of="r").output == {"r": "DRYRUN:first"}
+    assert bench.run(content, "replaced", rerun_of="r", model="second").output == {"r": "DRYRUN:second"}
+
+
+def test_requests_in_a_fan_of_subflows_are_answered_singly_or_all(bench):
+    content = fan(subflow("s", chain(human("ask", inputs={"x": INT}, outputs={"x": INT}))), [1, 2, 3])
+    assert bench.requests(content) == ["s[0]/ask", "s[1]/ask", "s[2]/ask"]
+    for wrong, reason in [({"signals": {"go": 5}}, "--all"), ({"answers": {"s[0]/ask": "many"}}, "refused")]:
+        with pytest.raises(WorkflowExecutionError, match=reason):
+            bench.run(content, **wrong)
+        assert bench.store.get("r")["status"] == "paused"
+    assert bench.requests(content, answers={"s[1]/ask": 7}) == ["s[0]/ask", "s[2]/ask"]
+    assert bench.run(content, signals={"go": 5}, answer_all=True).output == {"results": [5, 7, 5]}
+
+
+def test_a_signal_on_resume_answers_one_round_of_a_loop(bench):
+    edges = [
+        edge("ask", "ask", when=when("ok", "equals", False), loop={"max": 2}),
+        edge("ask", "$output", "ok"),
+    ]
+    content = document([human("ask", outputs={"ok": BOOL})], edges)
+    assert bench.requests(content) == ["ask"]
+    assert bench.requests(content, signals={"go": False}) == ["ask#2"]
+    assert bench.run(content, signals={"go": True}).output == {"ok": True}
+    assert bench.run(content, "standing", signals={"go": False}).stopped_by["reason"] == "loop_exhausted"
+
+
+def test_other_branches_go_on_while_a_person_is_awaited(bench):
+    content = chain(bench.node("a"), bench.node("b")) | {"max_concurrency": 1}
+    content["nodes"].insert(0, human("ask"))
+    assert (bench.requests(content), bench.calls) == (["ask"], ["a", "b"])
+
+
+def test_an_answer_is_reused_only_if_all_before_it_was(bench):
+    def approving(expression):
+        return chain(
+            bench.node("a", expression), bench.node("b"), human("ask", inputs={"x": INT}, outputs={"x": INT})
+        )
+
+    bench.run(approving("x"), signals={"go": 9})
+    assert bench.run(approving("x"), "same", rerun_of="r").output == {"x": 9}
+    assert bench.requests(approving("x * 1"), run_id="edited", rerun_of="r") == ["ask"]
+
+
+def stored_bytes(store):
+    store.close()
+    return sum(file.stat().st_size for file in store.folder.glob("runs.*"))
+
+
+def test_a_large_value_shared_by_many_activations_is_stored_once(bench):
+    worker = script("w", "return len(text) + x", {"x": INT, "text": TEXT}, {"x": INT})
+    nodes = [
+        script(
+            "a", "return {'text': 'é' * 200_000, 'xs': [*range(300)]}", None, {"text": TEXT, "xs": array(INT)}
+        ),
+        worker,
+    ]
+    bench.run(document(nodes, [edge("a", "w", "xs:x text", fan_out="xs")]))
+    assert stored_bytes(bench.store) < 2_000_000
+
+
+def test_a_loop_that_grows_a_list_is_stored_in_linear_space(bench):
+    body = "return {'notes': [*notes, str(ctx.round) * 2000], 'round': ctx.round}"
+    grow = script("grow", body, {"notes?": array(TEXT)}, {"notes": array(TEXT), "round": INT})
+    bench.run(
+        document([grow], [edge("grow", "grow", "notes", when=when("round", "lt", 200), loop={"max": 200})])
+    )
+    assert stored_bytes(bench.store) < 3_000_000
