@@ -1,4 +1,4 @@
-"""A program that uses the API on `flow.json`: `api_run.py RUNS STORE INPUT...`. An empty STORE records nothing."""
+"""A program that runs `flow.json` by the API: `api_run.py RUNS STORE INPUT...`. STORE may be empty."""
 
 import asyncio
 import json

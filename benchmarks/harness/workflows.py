@@ -34,9 +34,11 @@ def _in_a_row(nodes: list[Json], schema: Json, key: str = "result") -> Json:
 
 
 def _passed_along(size: int, body: str, schema: Json) -> Json:
-    """Each script has a text of its own, as in a real workflow, so that no cache can stand in for the work."""
-    port = {"x": schema}
-    return _in_a_row([script(f"n{k}", f"{body}  # step {k}", port, port) for k in range(size)], schema)
+    """Each function has its own name, as in a real workflow, so that no cache can stand in for the work."""
+    nodes = [script(f"n{k}", body, {"x": schema}, {"x": schema}) for k in range(size)]
+    for node in nodes:
+        node["code"] = node["code"].replace("def step", f"def step_{node['id']}")
+    return _in_a_row(nodes, schema)
 
 
 def _fanned(worker: Json, **fields: Any) -> Json:

@@ -24,7 +24,6 @@ PEERS = {  # name → its module in contenders/, and its distribution
 }
 NO_TELEMETRY = {
     "LANGSMITH_TRACING": "false",
-    "BURR_TELEMETRY_ENABLED": "false",
     "ENABLE_INSTRUMENTATION": "false",
     "OTEL_SDK_DISABLED": "true",
 }
