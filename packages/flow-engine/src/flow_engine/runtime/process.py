@@ -6,6 +6,7 @@ Standard output gets exactly one envelope, whatever happens; all else goes to st
 from __future__ import annotations
 
 import argparse
+import gc
 import json
 import os
 import signal
@@ -65,6 +66,7 @@ class RunProcess:
         except UsageError as error:
             return self._print(sys.stdout, *self._refusal(error, EXIT_USAGE))
         stdout = take_stdout()
+        collect_garbage_less_often()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup stays in force
                 signal.signal(number, self._on_signal)
@@ -162,6 +164,11 @@ class RunProcess:
             stdout.buffer.write(text.encode(errors="backslashreplace") + b"\n")
             stdout.flush()
         return code
+
+
+def collect_garbage_less_often() -> None:
+    """With the default threshold, a run of many model calls spends half its time scanning live objects."""
+    gc.set_threshold(50_000)
 
 
 def take_stdout() -> TextIO:
