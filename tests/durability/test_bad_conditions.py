@@ -112,7 +112,7 @@ def test_a_damaged_store_is_named_and_left_as_it_is(quick, store_file):
     [
         ("PRAGMA user_version = 99", "newer Flow"),
         ("""UPDATE journal SET records = replace(records, '"x":1', '"x":2')""", "is damaged"),
-        ("DELETE FROM journal WHERE position = 1", "is damaged"),
+        ("DELETE FROM journal WHERE key = (SELECT min(key) FROM journal)", "is damaged"),
     ],
 )
 def test_an_altered_or_newer_store_is_refused(quick, store_file, change, message):

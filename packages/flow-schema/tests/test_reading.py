@@ -47,6 +47,13 @@ def test_bad_json_names_its_cause_and_line(tmp_path, text, cause, line):
     assert cause in problem.message and problem.line in line
 
 
+@pytest.mark.parametrize("syntax", ["json", "toml"])
+@pytest.mark.parametrize(("start", "cause"), [("```\n", "Markdown code fence"), ("\u00a0", "U+00A0")])
+def test_what_pasting_brings_along_is_named(tmp_path, syntax, start, cause):
+    (tmp_path / f"flow.{syntax}").write_text(start + dump_document(DOCUMENT, syntax))
+    assert cause in problems_of(tmp_path / f"flow.{syntax}")[0].message
+
+
 def test_text_in_another_encoding_is_refused(tmp_path):
     (tmp_path / "flow.json").write_bytes(dump_document(DOCUMENT).encode("cp1252"))
     assert problems_of(tmp_path / "flow.json")[0].hint == "save the file as UTF-8"

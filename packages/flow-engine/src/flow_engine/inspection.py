@@ -7,6 +7,7 @@ import time
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from .runtime.database import journal_keys
 from .runtime.plan import path_of
 from .runtime.records import Record
 from .runtime.sqlite_store import SUMMARY_COLUMNS, SQLiteCheckpointStore
@@ -70,7 +71,7 @@ def delete_runs(store: SQLiteCheckpointStore, run_ids: Sequence[str], *, paused:
                 "SELECT number, status, owner FROM runs WHERE id = ?", (run_id,)
             ).fetchall():
                 if store.true_status(run_id, status, owner) not in spared:
-                    database.execute("DELETE FROM journal WHERE run = ?", (number,))
+                    database.execute("DELETE FROM journal WHERE key BETWEEN ? AND ?", journal_keys(number))
                     database.execute("DELETE FROM blobs WHERE run = ?", (number,))
                     database.execute("DELETE FROM runs WHERE number = ?", (number,))
                     deleted.append(run_id)

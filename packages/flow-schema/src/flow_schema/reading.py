@@ -134,9 +134,16 @@ def _json_cause(error: json.JSONDecodeError) -> str:
         return "a trailing comma is not allowed"
     if after.startswith(("'", "\u201c", "\u201d", "\u2018")):
         return 'text must be in straight double quotes (")'
-    if after[:1].isspace() and "control character" not in error.msg:
-        return f"the space U+{ord(after[0]):04X} is not allowed here; use a plain space"
-    return error.msg.removesuffix(" at").removesuffix(" starting")
+    return _pasting_cause(after) or error.msg.removesuffix(" at").removesuffix(" starting")
+
+
+def _pasting_cause(rest: str) -> str | None:
+    """What text copied from a chat or a web page brings with it."""
+    if rest.startswith("```"):
+        return "a Markdown code fence is not allowed; delete the lines of backticks"
+    if rest[:1].isspace() and not rest[0].isascii():
+        return f"the space U+{ord(rest[0]):04X} is not allowed here; use a plain space"
+    return None
 
 
 def _repeated_keys(text: str, file: str | None) -> list[Diagnostic]:
@@ -156,7 +163,8 @@ def _parse_toml(text: str, file: str | None) -> Any:
     try:
         return tomli.loads(text)
     except tomli.TOMLDecodeError as error:
-        raise _syntax_error(f"invalid TOML: {error.msg}", error.doc, error.pos, file) from None
+        cause = _pasting_cause(error.doc[error.pos :]) or error.msg
+        raise _syntax_error(f"invalid TOML: {cause}", error.doc, error.pos, file) from None
 
 
 def _embedded_json(data: str | bytes, file: str | None) -> str:

@@ -19,10 +19,7 @@ CREATE TABLE runs (
     cost REAL, owner TEXT, fingerprint TEXT NOT NULL, details TEXT NOT NULL
 );
 CREATE INDEX runs_by_status ON runs (status, number);
-CREATE TABLE journal (
-    run INTEGER, position INTEGER, checksum INTEGER NOT NULL, records TEXT NOT NULL,
-    PRIMARY KEY (run, position)
-) WITHOUT ROWID;
+CREATE TABLE journal (key INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, records TEXT NOT NULL);
 CREATE TABLE blobs (
     run INTEGER, digest TEXT, checksum INTEGER NOT NULL, value TEXT NOT NULL, UNIQUE (run, digest)
 );
@@ -30,6 +27,14 @@ CREATE TABLE documents (fingerprint TEXT PRIMARY KEY, document TEXT NOT NULL);
 PRAGMA user_version = {STORE_VERSION};
 COMMIT;
 """
+
+
+def journal_keys(run: int) -> tuple[int, int]:
+    """The range of a run's keys; a row's key is the first plus its position.
+
+    With one integer for a key, a commit writes half as many pages as with two columns.
+    """
+    return run << 32, (run + 1 << 32) - 1
 
 
 def connect_store(file: Path) -> sqlite3.Connection:

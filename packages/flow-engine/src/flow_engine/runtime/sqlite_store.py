@@ -12,7 +12,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from .database import connect_store, store_error
+from .database import connect_store, journal_keys, store_error
 from .ownership import Ownership, is_owner_alive
 from .packing import Packer, Unpacker, compact_json
 from .records import Record, RunInfo, already_running
@@ -20,9 +20,7 @@ from .records import Record, RunInfo, already_running
 SUMMARY_COLUMNS = ("id", "workflow", "status", "started", "ended", "seconds", "tokens", "cost")
 _RECORDS_PER_ROW = 512
 _ROWS_PER_READ = 64
-_JOURNAL_PAGE = (
-    "SELECT position, checksum, records FROM journal WHERE run = ? AND position > ? ORDER BY position LIMIT ?"
-)
+_JOURNAL_PAGE = "SELECT key, checksum, records FROM journal WHERE key > ? AND key <= ? ORDER BY key LIMIT ?"
 
 
 def default_store_folder() -> Path:
@@ -32,8 +30,8 @@ def default_store_folder() -> Path:
 
 
 class _HeldRun:
-    def __init__(self, number: int, position: int) -> None:
-        self.number, self.position = number, position
+    def __init__(self, number: int, last_key: int) -> None:
+        self.number, self.last_key = number, last_key
         self.packer = Packer()
 
 
@@ -126,8 +124,9 @@ class SQLiteCheckpointStore:
         self._ownership = self._ownership or Ownership(self._owners)
         self._save(database, info, self._ownership.name)
         ((number,),) = self.rows("SELECT number FROM runs WHERE id = ?", info["id"])
-        ((position,),) = self.rows("SELECT coalesce(max(position), 0) FROM journal WHERE run = ?", number)
-        return _HeldRun(number, position)
+        query = "SELECT coalesce(max(key), ?1) FROM journal WHERE key BETWEEN ?1 AND ?2"
+        ((last_key,),) = self.rows(query, *journal_keys(number))
+        return _HeldRun(number, last_key)
 
     @staticmethod
     def _save(database: sqlite3.Connection, info: Any, owner: str | None) -> None:
@@ -146,22 +145,22 @@ class SQLiteCheckpointStore:
     def append(self, run_id: str, records: Sequence[Record]) -> None:
         held = self._held[run_id]
         packer, held.packer = held.packer, Packer()  # if the commit fails, nothing counts as stored
-        rows: list[tuple[int, int, int, str]] = []
+        rows: list[tuple[int, int, str]] = []
         for start in range(0, len(records), _RECORDS_PER_ROW):
             text = packer.pack(records[start : start + _RECORDS_PER_ROW])
-            rows.append((held.number, held.position + len(rows) + 1, zlib.crc32(text.encode()), text))
+            rows.append((held.last_key + len(rows) + 1, zlib.crc32(text.encode()), text))
         spent = [record for record in records if "tokens" in record or "cost" in record]
         with self.database(writing=len(rows) > 1 or bool(packer.new_blobs or spent)) as database:
             for digest, text in packer.new_blobs.items():
                 blob = (held.number, digest, zlib.crc32(text.encode()), text)
                 database.execute("INSERT OR IGNORE INTO blobs VALUES (?, ?, ?, ?)", blob)
             for row in rows:
-                database.execute("INSERT INTO journal VALUES (?, ?, ?, ?)", row)
+                database.execute("INSERT INTO journal VALUES (?, ?, ?)", row)
             if spent:
                 self._add_spending(database, held.number, spent)
         packer.new_blobs.clear()
         held.packer = packer
-        held.position += len(rows)
+        held.last_key += len(rows)
 
     @staticmethod
     def _add_spending(database: sqlite3.Connection, number: int, records: list[Record]) -> None:
@@ -180,13 +179,12 @@ class SQLiteCheckpointStore:
         """The journal in groups, each with a position from which a later call can go on."""
         for (number,) in self.rows("SELECT number FROM runs WHERE id = ?", run_id):
             unpacker = Unpacker(lambda digest, run=number: self._blob(run, digest))  # type: ignore[misc]
-            while rows := self.rows(_JOURNAL_PAGE, number, after, _ROWS_PER_READ):
-                for position, checksum, text in rows:
+            first, last = journal_keys(number)
+            while rows := self.rows(_JOURNAL_PAGE, first + after, last, _ROWS_PER_READ):
+                for key, checksum, text in rows:
                     after += 1
-                    yield (
-                        position,
-                        unpacker.unpack(self._verified(text if position == after else None, checksum)),
-                    )
+                    is_next = key == first + after
+                    yield after, unpacker.unpack(self._verified(text if is_next else None, checksum))
 
     def _blob(self, number: int, digest: str) -> str:
         found = self.rows("SELECT value, checksum FROM blobs WHERE run = ? AND digest = ?", number, digest)
