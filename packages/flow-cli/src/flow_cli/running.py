@@ -28,6 +28,9 @@ _DESCRIPTIONS = {
 
 def make_parser(command: str) -> RunParser:
     parser = RunParser(f"flow {command}", _DESCRIPTIONS[command])
+    parser.add_argument("--temporal", metavar="HOST:PORT", help="run on the workers of this Temporal server")
+    parser.add_argument("--queue", metavar="Q", help="with --temporal: the workers' queue (flow)")
+    parser.add_argument("--detach", action="store_true", help="with --temporal: start it, and do not wait")
     if command == "run":
         parser.add_argument("file", metavar="FILE", help="a .json, .toml or .svg workflow")
         return parser
@@ -45,6 +48,10 @@ def run_command(command: str, argv: list[str]) -> int:
     load: LoadPlan = _plan_to_run if command == "run" else _plan_to_rerun
     if command == "resume":  # which may hand the process over as it found it
         load = partial(_plan_to_resume, argv, os.dup(1), dict(os.environ))
+    if any(word.partition("=")[0] in ("--temporal", "--queue", "--detach") for word in argv):
+        from .remote import RemoteProcess
+
+        return RemoteProcess(make_parser(command), load, _show_progress, command).main(argv)
     return RunProcess(make_parser(command), load, _show_progress, ["flow", "resume"]).main(argv)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from flow_engine import SQLiteCheckpointStore
+from flow_engine import RunInfo, SQLiteCheckpointStore
 from flow_engine.inspection import STATUSES, Timeline, delete_runs, list_runs, runs_to_prune
 from flow_engine.runtime.errors import name_hint
 from flow_schema.schedules import duration_seconds
@@ -18,6 +18,7 @@ _json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON.
 _folder_option = click.option(
     "--checkpoint-dir", "folder", type=click.Path(file_okay=False), help="Where runs are recorded."
 )
+_temporal_option = click.option("--temporal", metavar="HOST:PORT", help="Look on this Temporal server.")
 
 
 @click.group()
@@ -29,25 +30,44 @@ def _print_json(value: Any) -> None:
     click.echo(json.dumps(value, ensure_ascii=False))
 
 
+def _read_run(folder: str | None, run_id: str) -> tuple[RunInfo, Timeline]:
+    with SQLiteCheckpointStore(folder) as store:
+        if not (run := store.get(run_id)):
+            raise click.ClickException(f"there is no run {run_id!r} in {store.folder}")
+        return run, Timeline(store.records(run_id))
+
+
 @runs.command("list")
 @click.option("--limit", type=click.IntRange(0), default=50, show_default=True, help="How many; 0 for all.")
 @click.option("--status", type=click.Choice(STATUSES), help="Only runs in this state.")
 @click.option("--workflow", metavar="NAME", help="Only runs of this workflow.")
 @_json_option
 @_folder_option
+@_temporal_option
 def list_command(
-    limit: int, status: str | None, workflow: str | None, as_json: bool, folder: str | None
+    limit: int,
+    status: str | None,
+    workflow: str | None,
+    as_json: bool,
+    folder: str | None,
+    temporal: str | None,
 ) -> None:
     """List runs, newest first."""
-    with SQLiteCheckpointStore(folder) as store:
-        found = list_runs(store, limit=limit + 1 if limit else None, status=status, workflow=workflow)
+    filters: dict[str, Any] = {"limit": limit + 1 if limit else None, "status": status, "workflow": workflow}
+    if temporal is not None:
+        from ..remote import list_remote_runs
+
+        found, place = list_remote_runs(temporal, **filters), f"at {temporal}"
+    else:
+        with SQLiteCheckpointStore(folder) as store:
+            found, place = list_runs(store, **filters), f"in {store.folder}"
     if limit and len(found) > limit:
         del found[limit:]
         click.echo(f"These are the newest {limit}; --limit 0 lists all.", err=True)
     if as_json:
         _print_json(found)
     else:
-        click.echo(describe_runs(found) if found else f"No such runs are recorded in {store.folder}.")
+        click.echo(describe_runs(found) if found else f"No such runs are recorded {place}.")
 
 
 @runs.command()
@@ -55,12 +75,15 @@ def list_command(
 @click.argument("node", required=False)
 @_json_option
 @_folder_option
-def show(run_id: str, node: str | None, as_json: bool, folder: str | None) -> None:
+@_temporal_option
+def show(run_id: str, node: str | None, as_json: bool, folder: str | None, temporal: str | None) -> None:
     """Show a run's timeline or, for a NODE or an address such as 'audit[3]', all that is known about it."""
-    with SQLiteCheckpointStore(folder) as store:
-        if not (run := store.get(run_id)):
-            raise click.ClickException(f"there is no run {run_id!r} in {store.folder}")
-        timeline = Timeline(store.records(run_id))
+    if temporal is not None:
+        from ..remote import read_remote_run
+
+        run, timeline = read_remote_run(temporal, run_id)
+    else:
+        run, timeline = _read_run(folder, run_id)
     timeline.mark_unfinished(run["status"])
     entries = timeline.entries if node is None else timeline.find(node)
     if node is not None and not entries:
