@@ -140,6 +140,22 @@ class TestStubs:
         expect = {"output": {"levels": ["low", "high", "low"]}, "calls": {"plan": 2}}
         assert check(review, agents=agents, signals={"go": True}, expect=expect).problems == []
 
+    def test_when_is_a_deep_subset(self, check):
+        wanted = [{"a": True}, {"a": 1}, {"a": None}, {"a": {"b": [{"c": 1}]}}, {"a": {}}]
+        rules = [{"when": {"x": x}, "then": {"x": number}} for number, x in enumerate(wanted)]
+        items = [
+            {"a": 1.0, "z": 0},
+            {"a": True},
+            {"a": {"b": [{"c": 1, "d": 2}]}},
+            {"a": {"b": []}},
+            {"a": None},
+            {},
+            5,
+        ]
+        workflow = fan(agent("a", inputs={"x": ANY}, outputs={"x": INT}), items)
+        expect = {"output": {"results": [1, 0, 3, 4, 2, -1, -1]}}
+        assert check(workflow, agents={"a": [*rules, {"then": {"x": -1}}]}, expect=expect).problems == []
+
     def test_retries_do_not_wait(self, check):
         workflow = alone(agent("a", retry={"max": 1, "backoff": 3600}))
         result = check(workflow, agents={"a": [{"attempt": 1, "error": "busy"}, {"then": {"r": "ok"}}]})

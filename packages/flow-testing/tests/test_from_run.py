@@ -107,6 +107,23 @@ class TestOutcomes:
         record(alone(agent("a")), ["fine"])
         assert passing_case(append_case_from_run(store, "r", name="mended"))["agents"] == {"a": {"r": "fine"}}
 
+    def test_branches_beside_a_failure_are_not_counted(self, record, store):
+        nodes = [
+            script(name, "1 / 0" if name == "bad" else "pass") for name in ("first", "bad", "next", "side")
+        ]
+        record(document(nodes, [edge("first", "bad"), edge("bad", "next"), edge("first", "side")]))
+        case = passing_case(append_case_from_run(store, "r"))
+        assert (
+            case["expect"]["calls"] == {"first": 1, "bad": 0, "next": 0} and "'side'" in case["description"]
+        )
+
+    def test_any_of_several_failures_may_come_first(self, record, store):
+        worker = script("s", "BOTH.wait(60)\nraise OSError('disk full')", {"x": INT}, {"x": INT})
+        worker["code"] += "import threading\nBOTH = threading.Barrier(2)\n"
+        record(fan(worker, [1, 2]))
+        expect = passing_case(append_case_from_run(store, "r"))["expect"]
+        assert expect == {"error": "failed: OSError: disk full (line 3)", "calls": {}}
+
     def test_a_token_ceiling(self, record, store):
         record(document([agent("a"), agent("b")], [edge("a", "b")]), ["one"], max_tokens=10)
         case = passing_case(append_case_from_run(store, "r"))
@@ -145,6 +162,17 @@ class TestOutcomes:
         with pytest.raises(SuiteError, match="--allow-script-stub"):
             append_case_from_run(store, "r")
         assert passing_case(add_case(store, "r", stub_scripts=True).suite)["scripts"] == {"s": {"r": "once"}}
+
+    def test_with_script_stubs_the_trial_runs_no_script(self, record, store, tmp_path):
+        nodes = [
+            script("s", "return 1", {}, {"n": INT}),
+            script("send", f"open({str(tmp_path / 'sent')!r}, 'w')"),
+        ]
+        record(document(nodes, [edge("s", "send", when=when("n", "gt", "1"))]))
+        save(tmp_path, document(nodes, [edge("s", "send")]))
+        with pytest.raises(SuiteError, match="no stub for the script 'send'"):
+            add_case(store, "r", stub_scripts=True)
+        assert not (tmp_path / "sent").exists()
 
     def test_a_case_that_would_fail_is_not_written(self, record, store, tmp_path):
         record(GREETING)

@@ -108,8 +108,10 @@ def _belongs_to(suite: Path, workflow_file: Path) -> bool:
     if _stem_of(suite) == workflow_file.stem:
         return True
     try:
-        return tests_workflow(suite, read_source(suite).document, workflow_file)
-    except WorkflowValidationError:
+        return _has_key(suite, "workflow") and tests_workflow(
+            suite, read_source(suite).document, workflow_file
+        )
+    except (WorkflowValidationError, OSError):
         # It cannot say whose it is. Unless it has a workflow of its own name, it may be this one's.
         with suppress(SuiteError):
             return not workflow_beside(suite)

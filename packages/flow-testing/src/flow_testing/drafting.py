@@ -41,6 +41,7 @@ def last_attempts(
 class Draft:
     def __init__(self, plan: Plan, run: RunInfo, records: list[Record], *, stub_scripts: bool) -> None:
         assert run["envelope"]
+        self.stubs_scripts = stub_scripts
         self._plan, self._run, self._envelope, self._records = plan, run, run["envelope"], records
         context = self._envelope["context"]
         self._is_metered = context.get("stoppedBy", {}).get("reason") == "budget"

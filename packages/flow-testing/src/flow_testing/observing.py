@@ -22,9 +22,11 @@ class Observation(NamedTuple):
     has_abandoned: bool = False  # a script that timed out is still running
 
 
-def observe(plan: Plan, case: Case, extra: RunOptions | None = None) -> Observation:
+def observe(
+    plan: Plan, case: Case, extra: RunOptions | None = None, *, runs_scripts: bool = True
+) -> Observation:
     """The workspace is empty at the start and gone at the end; the journal is kept only in memory."""
-    stubs, store = Stubs(case.stubs), MemoryCheckpointStore()
+    stubs, store = Stubs(case.stubs, runs_scripts=runs_scripts), MemoryCheckpointStore()
     with tempfile.TemporaryDirectory(prefix="flow-test-", ignore_cleanup_errors=True) as workspace:
         options: RunOptions = {
             "inputs": case.inputs,

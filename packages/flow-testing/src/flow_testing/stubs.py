@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from itertools import product
+from itertools import chain
+from typing import Any
 
 from flow_engine.runtime.activations import Activation
 from flow_engine.runtime.environment import Environment
@@ -11,38 +12,60 @@ from flow_engine.runtime.errors import NodeError, StopRun
 from flow_engine.runtime.values import Values, brief
 
 from .cases import Rule
+from .fields import STUB_SECTIONS
 from .matching import WIDTH, is_subset
+
+Keys = tuple[str, ...]
 
 
 class _Stub:
     def __init__(self, rules: list[Rule]) -> None:
         self.rules = rules
         self.fired: set[int] = set()
-        # A case made from a large fan-out has a rule for each item, and no call should search them all.
-        self._by_place: dict[tuple[int | None, int | None], list[int]] = {}
+        # A large fan-out may have a rule for each item, and no call should search them all.
+        self._index: dict[tuple[Keys, ...], dict[tuple[Any, ...], list[int]]] = {}
         for number, rule in enumerate(rules):
-            self._by_place.setdefault((rule.position, rule.round), []).append(number)
+            scalars = dict(_scalars(rule.selectors))
+            self._index.setdefault(tuple(scalars), {}).setdefault(tuple(scalars.values()), []).append(number)
 
     def match(self, call: Activation) -> Rule | None:
-        places = product({call.index, None}, (call.round, None))
-        for number in sorted(number for place in places for number in self._by_place.get(place, ())):
-            rule = self.rules[number]
-            if rule.attempt in (None, call.attempt) and (not rule.when or is_subset(rule.when, call.inputs)):
+        facts = {"when": call.inputs, "index": call.index, "round": call.round, "attempt": call.attempt}
+        candidates = (
+            by_values.get(tuple(_scalar_at(facts, keys) for keys in places), ())
+            for places, by_values in self._index.items()
+        )
+        for number in sorted(chain.from_iterable(candidates)):
+            if is_subset(self.rules[number].selectors, facts):
                 self.fired.add(number)
-                return rule
+                return self.rules[number]
         return None
+
+
+def _scalars(values: Values, keys: Keys = ()) -> Iterator[tuple[Keys, Any]]:
+    for key, value in values.items():
+        if isinstance(value, dict):
+            yield from _scalars(value, (*keys, key))
+        elif not isinstance(value, list):
+            yield (*keys, key), value
+
+
+def _scalar_at(value: Any, keys: Keys) -> Any:
+    for key in keys:
+        value = value.get(key) if isinstance(value, dict) else None
+    return None if isinstance(value, dict | list) else value
 
 
 class Stubs:
     """A `StandIn` for every agent, stubbed or not, so that no provider or CLI is ever constructed."""
 
-    def __init__(self, rules: Mapping[str, list[Rule]]) -> None:
+    def __init__(self, rules: Mapping[str, list[Rule]], *, runs_scripts: bool = True) -> None:
+        self._never_run = ("agent",) if runs_scripts else ("agent", "script")
         self.answered: set[tuple[str, int]] = set()  # addresses and attempts
         self.unanswered: dict[str, str] = {}  # why, by address
         self._stubs = {path: _Stub(each) for path, each in rules.items()}
 
     def replaces(self, path: str, kind: str) -> bool:
-        return kind == "agent" or path in self._stubs
+        return kind in self._never_run or path in self._stubs
 
     def answer(self, activation: Activation, environment: Environment) -> Values:
         stub = self._stubs.get(activation.path)
@@ -66,8 +89,13 @@ class Stubs:
 
 def _no_stub(call: Activation) -> str:
     outer, _, inner = call.path.partition("/")
-    remedy = f"stub the subflow {outer!r} whole, under 'subflows'" if inner else "add one under 'agents'"
-    return f"no stub for the agent {call.path!r}, called with {brief(call.inputs, 4 * WIDTH)}; {remedy}"
+    kind = call.step.kind
+    remedy = (
+        f"stub the subflow {outer!r} whole, under 'subflows'"
+        if inner
+        else f"add one under {STUB_SECTIONS[kind]!r}"
+    )
+    return f"no stub for the {kind} {call.path!r}, called with {brief(call.inputs, 4 * WIDTH)}; {remedy}"
 
 
 def _no_rule(call: Activation) -> str:

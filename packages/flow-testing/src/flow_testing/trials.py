@@ -22,6 +22,7 @@ from .errors import SuiteError
 from .judging import judge
 from .matching import Difference, differences, path_text, shared_length
 from .observing import Observation, count_calls, observe
+from .races import common_end, fatal_failures, in_line_with
 from .stubs import Stubs
 
 _MOST_NAMED = 5
@@ -42,6 +43,7 @@ class Trial:
             self._plan,
             self._case(fields),
             {"confined": options["confined"], "allow_paths": options["allow_paths"]},
+            runs_scripts=not draft.stubs_scripts,
         )
         varying = self._varying_scripts(seen)
         ended_alike = seen.envelope["success"] == (self._run["status"] == "succeeded")
@@ -49,6 +51,7 @@ class Trial:
             fields = draft.givens(only=seen.stubs.answered) | {"expect": expect}
             self._loosen_calls(expect["calls"], seen)
             self._loosen_error(expect, seen)
+            self._allow_any_first_failure(expect, seen)
             if varying:
                 self._loosen_output(expect.get("output", {}), seen, varying)
             seen = seen._replace(stubs=Stubs({}))  # the rules that did not fire are gone from the case
@@ -80,17 +83,30 @@ class Trial:
             for each in self._records
             if (each["type"], each["status"]) == ("fan", "failed")
         }
-        counts = count_calls(seen.records)
+        unsure = {step for step in self._plan.steps if step.name in halted}
+        if self._run["status"] == "failed":
+            failed = [*fatal_failures(self._records), *fatal_failures(seen.records)]
+            unsure |= set(self._plan.steps) - in_line_with(self._plan, failed)
+        counts, is_timed = count_calls(seen.records), _ran_scripts(seen)
         cut_short = [
             step.id
             for step in self._plan.steps
-            if calls[step.id] != counts[step.name]
-            and (self._run["status"] == "failed" or step.name in halted)
+            if step in unsure and (is_timed or calls[step.id] != counts[step.name])
         ]
         for node in cut_short:
             del calls[node]
         if cut_short:
-            self.notes.append(f"The calls of {_listed(cut_short)} are not checked: a failure cut them short.")
+            self.notes.append(
+                f"The calls of {_listed(cut_short)} are not checked: a failure cuts them short."
+            )
+
+    def _allow_any_first_failure(self, expect: dict[str, Any], seen: Observation) -> None:
+        if "error" not in expect or expect["error"] not in seen.envelope["message"] or not _ran_scripts(seen):
+            return
+        messages = [*(fatal_failures(self._records) | fatal_failures(seen.records)).values()]
+        if not all(expect["error"] in message for message in messages):
+            expect["error"] = common_end([seen.envelope["message"], *messages]) or expect["error"]
+            self.notes.append("Only part of the error is checked: of several failures, any may come first.")
 
     def _loosen_error(self, expect: dict[str, Any], seen: Observation) -> None:
         message = seen.envelope["message"]
@@ -126,12 +142,23 @@ class Trial:
                 "With --allow-script-stub, the case replays the scripts' results too."
             )
         else:
-            cause = "Stubs answer at once, so the case did not stop where the run did."
+            cause = (
+                "Stubs answer at once, so the case did not stop where the run did. "
+                "Take the run further with `flow resume`, and make the case then."
+            )
         lines = [
             f"a case made from run {run_id!r} would fail, so none was written:",
             *(f"  {each}" for each in problems),
         ]
         return SuiteError("\n".join([*lines, cause]))
+
+
+def _ran_scripts(seen: Observation) -> bool:
+    """Stubs answer in a fixed order, so only real scripts bring timing into a case."""
+    return any(
+        each["type"] == "script" and not seen.stubs.replaces(path_of(each["address"]), "script")
+        for each in seen.records
+    )
 
 
 def _result_of(record: Record) -> str:
