@@ -122,8 +122,10 @@ SCRIPTS = {
     "import datetime": ("import datetime\ndef go(ctx):\n    return datetime.date(2020, 1, 2).day\n", 2),
     "from time import time": ("from time import time\ndef go(ctx):\n    return time() > 0\n", True),
     "future import": (
-        "from __future__ import annotations\n"
-        "def go(ctx) -> Missing:\n    return go.__annotations__['return']\n",
+        (
+            "from __future__ import annotations\n"
+            "def go(ctx) -> Missing:\n    return go.__annotations__['return']\n"
+        ),
         "Missing",
     ),
     "no future import": ("def go(ctx) -> int:\n    return go.__annotations__['return'] is int\n", True),
@@ -133,8 +135,10 @@ SCRIPTS = {
     "the runtime's names": ("json = Plan = 4\ndef build(ctx):\n    return json + Plan\n", 8),
     "no sight of the runtime": ("def go(ctx):\n    return 'Builder' in globals()\n", False),
     "dataclass": (
-        "from dataclasses import dataclass\n"
-        "@dataclass\nclass P:\n    x: 'int'\ndef go(ctx):\n    return repr(P(1))\n",
+        (
+            "from dataclasses import dataclass\n"
+            "@dataclass\nclass P:\n    x: 'int'\ndef go(ctx):\n    return repr(P(1))\n"
+        ),
         "P(x=1)",
     ),
     "tabs": ("def go(ctx):\n\tif ctx:\n\t\treturn 1\n", 1),

@@ -73,7 +73,7 @@ _RUNTIME_MARK = f"""\
 # Flow's runtime, copied from flow-engine. Nothing below is about this workflow.
 {_RULE}
 # It has imports of its own, whose names scripts may reuse; it runs scripts, and catches whatever they raise:
-# ruff: noqa: BLE001, E402, F402, F811, F841, I001, PLW1510, PYI034, RUF100, S102, TRY004"""
+# ruff: noqa: BLE001, E402, F402, F811, F841, I001, PLW1510, PYI034, RUF100, S102, SIM102, TRY004"""
 _MAIN = 'if __name__ == "__main__":\n    sys.exit(run_module(build))\n'
 
 
