@@ -1,0 +1,1 @@
+"""The listener, which takes events in, stores them and fires their workflows."""

@@ -1,0 +1,105 @@
+"""The main program of an installed bundle.
+
+`--fire` is a timer's firing, and `--event` a hook's, with its request on standard input. Both start the run
+itself as `--fired`. `--due` and `--check` answer by their exit code. Any other arguments are those of
+`flow run`, which is how `flow resume` comes to have the schedule's keys.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+import signal
+import sys
+import time
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from .env_files import EnvFileError
+from .environment import firing_environment
+from .schedule import Schedule, schedule_of
+
+
+def main(bundle: Path, arguments: list[str]) -> int | str:
+    schedule = schedule_of(bundle)
+    match arguments:
+        case ["--due"]:
+            return 0 if _is_due(schedule) else 1
+        case ["--fire"]:
+            return _supervise(schedule, {"run_id": new_run_id(), "inputs": schedule.inputs})
+        case ["--event"]:
+            return _supervise(schedule, json.load(sys.stdin.buffer))
+        case ["--fired"]:
+            return _run_request(schedule, json.load(sys.stdin.buffer))
+    try:
+        variables = firing_environment(schedule)
+    except EnvFileError as error:
+        return str(error)
+    os.environ.pop(schedule.listen.get("secret_env", ""), None)
+    os.environ.update(variables)
+    return _check(schedule) if arguments == ["--check"] else _run(schedule, arguments, {})
+
+
+def new_run_id() -> str:
+    """In the engine's form, with more random digits: a burst of events shares one second."""
+    return time.strftime("%Y%m%d-%H%M%S-", time.gmtime()) + os.urandom(6).hex()
+
+
+def _is_due(schedule: Schedule) -> bool:
+    """Whether a multiple of the interval has passed since the last firing."""
+    last = schedule.last_firing()
+    since, interval = last["started"] if last else schedule.installed, schedule.timer["every"]
+    return bool(time.time() // interval != since // interval)
+
+
+def _supervise(schedule: Schedule, request: dict[str, Any]) -> int:
+    from .supervisor import Supervisor
+
+    return Supervisor(schedule, request).main()
+
+
+def _run_request(schedule: Schedule, request: dict[str, Any]) -> int:
+    for descriptor in request["locks"]:
+        os.set_inheritable(descriptor, False)
+    signal.alarm(min(schedule.timeout + 60, 2**31 - 1))  # in case the supervisor is killed
+    flags = [f"--run-id={request['run_id']}", f"--checkpoint-dir={schedule.store}"]
+    flags += [f"--workspace={schedule.workspace}", *(f"--allow-path={path}" for path in schedule.allow_paths)]
+    flags += ["--confined"] if schedule.confined else []
+    return _run(schedule, flags, {key: request.get(key) for key in ("inputs", "signals", "answers")})
+
+
+def _run(schedule: Schedule, flags: list[str], given: dict[str, Any]) -> int:
+    workflow = import_module("workflow")
+
+    def load(arguments: Any, options: dict[str, Any]) -> Any:
+        options.update(given)
+        # The paths of a command line start from where it was typed.
+        arguments.events = arguments.events and _absolute(arguments.events)
+        options["workspace"] = options["workspace"] and _absolute(options["workspace"])
+        options["allow_paths"] = options["allow_paths"] and list(map(_absolute, options["allow_paths"]))
+        Path(schedule.workspace).mkdir(mode=0o700, parents=True, exist_ok=True)
+        os.chdir(schedule.workspace)
+        return workflow.build()
+
+    parser = workflow.RunParser(None, "Run this workflow, and print the result as JSON.")
+    return int(workflow.RunProcess(parser, load, resume_command=["flow", "resume"]).main(flags))
+
+
+def _absolute(path: str) -> Path:
+    return Path(path).expanduser().absolute()
+
+
+def _check(schedule: Schedule) -> int | str:
+    """Do what a run does before its first node: import its code, and look for its keys and programs."""
+    workflow = import_module("workflow")
+    try:
+        plan = workflow.build()
+        options = workflow.options_from(workflow.RunParser(None, "").parse_args([]))
+        options.update(
+            workspace=schedule.workspace, confined=schedule.confined, allow_paths=schedule.allow_paths
+        )
+        workflow.prepare_run(workflow.Environment(plan, workflow.settings_from(plan, options, {})))
+    except (workflow.WorkflowError, workflow.UsageError, ImportError) as error:
+        return str(error)
+    return 0
