@@ -1,6 +1,7 @@
 """What the real programs send to the model, and what they do on the machine."""
 
 import json
+import re
 import signal
 import sys
 from pathlib import Path
@@ -9,7 +10,8 @@ import pytest
 
 from flow_engine.runtime.children import descendants_of
 from support import mcp_vault
-from support.documents import INT, TEXT, alone
+from support.command import FLOW
+from support.documents import INT, TEXT, alone, human, save
 from support.fake_cli.scenarios import MODELS, POINT, cli_node, shell, submit
 from support.model_server import Hang, ModelServer, Reply, Usage, call
 from support.processes import is_alive, read_when_written, wait_until
@@ -84,13 +86,15 @@ def test_users_data_stays_text(project, program, text):
 
 
 def test_the_workspaces_own_servers_and_hooks_do_not_run(project, program):
+    project.write("runtime/CLAUDE.md", "the folder's advice")
     hook = {"hooks": {"SessionStart": [{"hooks": [{"type": "command", "command": "touch made"}]}]}}
     project.write("runtime/.claude/settings.json", json.dumps(hook))
     project.write(
         "runtime/.mcp.json", json.dumps({"mcpServers": {"x": {"command": "touch", "args": ["made"]}}})
     )
     project.write("runtime/.codex/config.toml", '[mcp_servers.x]\ncommand = "touch"\nargs = ["made"]')
-    talk(project, cli_node(program, allowed_tools=["Bash"]), [])
+    (request,) = talk(project, cli_node(program, allowed_tools=["Bash"]), [])
+    assert "the folder's advice" not in json.dumps(request.body)
     assert not (project.workspace / "made").exists()
 
 
@@ -195,6 +199,37 @@ def test_allowed_tools_can_pick_from_a_server(project, program, vault):
     assert "1234" in added and SECRET not in refused
 
 
+def test_flow_mcp_pauses_and_resumes_a_workflow_for_it(project, program):
+    save(project.folder, alone(human("ask", outputs={"answer": INT}), name="count"), "count.json")
+
+    def reply(request):
+        if request.index == 0:
+            return call("mcp__flow__count")
+        if request.index == 1:
+            run_id = re.search(r"\d{8}-\d{6}-\w+", tool_results([request])[0])[0]
+            return call("mcp__flow__flow_resume", run_id=run_id, answers={"ask": 4711})
+        return tool_results([request])[-1]
+
+    node = cli_node(program, mcp_servers={"flow": {"command": FLOW, "args": ["mcp", "count.json"]}})
+    with ModelServer(reply) as server:
+        assert '{"answer":4711}' in project.run(server, alone(node)).output["r"].replace(" ", "")
+
+
+def test_a_subagent_has_no_more_tools_and_its_spending_counts(project):
+    def reply(request):
+        if request.index == 0:
+            return call("Agent", description="Help", prompt="Subtask", subagent_type="general-purpose")
+        return "Helped." if request.messages[0].text.rstrip().endswith("Subtask") else "Done."
+
+    with ModelServer(reply) as server:
+        result = project.run(server, alone(cli_node("claude", allowed_tools=["Agent"])))
+    count = len(server.requests)
+    assert result.output == {"r": "Done."} and count >= 3
+    assert all(request.tools.keys() <= {"Agent"} for request in server.requests)
+    assert result.context["tokensUsed"] == 15 * count
+    assert result.context["costUsd"] == pytest.approx(count * (10 * 3 + 5 * 15) / 1e6)
+
+
 def test_claude_is_stopped_at_the_token_ceiling(project):
     costly = Reply(calls=shell("claude", "true").calls, usage=Usage(100, 50))
     with ModelServer([costly, Hang()]) as server:
@@ -223,6 +258,38 @@ def test_the_whole_process_tree_is_ended(project, program, vault, ending):
     assert {"timeout": "timed out", "cancel": "cancelled"}[ending] in result.envelope["message"].lower()
     assert "sleep 600" in project.entry["transcript"][0]["arguments"]["command"]
     assert result.context["tokensUsed"] == (15 if program == "claude" else 0)
+
+
+def test_the_program_does_not_spend_on_after_flow_is_killed(project, program):
+    tree = []
+
+    def reply(request):
+        if request.index == 1:
+            tree.extend(descendants_of(process.pid))
+            process.kill()
+        return shell(program, "sleep 1") if request.index < 20 else "Done."
+
+    with ModelServer(reply) as server:
+        process = project.start(server, alone(cli_node(program, allowed_tools=["Bash"])))
+        project.finish(process)
+        wait_until(lambda: not any(map(is_alive, tree)))
+    assert len(server.requests) <= 3
+
+
+def test_what_codex_leaves_running_ends_with_the_node(project):
+    tree = []
+
+    def reply(request):
+        if request.index == 0:
+            return call("exec_command", cmd="setsid sleep 600 & touch started; wait", yield_time_ms=250)
+        wait_until((project.workspace / "started").exists)
+        tree.extend(descendants_of(process.pid))
+        return "Done."
+
+    with ModelServer(reply) as server:
+        process = project.start(server, alone(cli_node("codex", allowed_tools=["Bash"])))
+        assert project.finish(process).output == {"r": "Done."}
+    wait_until(lambda: not any(map(is_alive, tree)), 10)
 
 
 def test_what_claude_leaves_in_the_background_lasts_as_long_as_the_node(project):

@@ -2,6 +2,9 @@
 
 import asyncio
 import json
+import os
+import signal
+import subprocess
 import sys
 import tomllib
 
@@ -10,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from flow_engine import AgentToolCall, WorkflowBudgetExceeded, WorkflowExecutionError, execute, execute_sync
-from support.command import flow, run_program
+from support.command import FLOW, flow, run_program
 from support.documents import INT, TEXT, alone, array, load, save
 from support.fake_cli import FakeCli, recording
 from support.fake_cli.scenarios import PAIR, POINT, SCENARIOS, cli_node
@@ -250,6 +253,18 @@ def test_a_timeout_ends_the_process_tree_and_keeps_what_is_known(fake, tmp_path,
     (entry,) = flow("runs", "show", result.context["runId"], "--json").json["activations"]
     assert "echo hi" in entry["transcript"][-1]["arguments"]["command"]
     assert result.context["tokensUsed"] == (15 if program == "claude" else 0)
+
+
+def test_the_program_ends_when_flow_is_killed(fake, tmp_path):
+    cli = fake(stuck_in_its_tool("claude"))
+    file = save(tmp_path, alone(cli_node("claude", allowed_tools=["Bash"])))
+    with subprocess.Popen([FLOW, "run", file], env=os.environ | {"TMPDIR": str(tmp_path)}) as process:
+        program, its_daemon = read_when_written(cli.folder / "ids").split()
+        process.kill()
+    try:
+        wait_until(lambda: not is_alive(program), 10)
+    finally:
+        os.kill(int(its_daemon), signal.SIGKILL)
 
 
 @BOTH

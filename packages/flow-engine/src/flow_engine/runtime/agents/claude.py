@@ -5,16 +5,14 @@ from __future__ import annotations
 import json
 import os
 import shlex
-import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from pathlib import Path
+from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any
 
 from ..errors import NodeError
 from ..values import Values
 from .calls import Call
-from .programs import CliBackend, CliListener, launched_by_shell
+from .programs import CliBackend, CliLaunch, CliListener, cli_launch, launched_by_shell
 
 _CLAUDE_ARGUMENTS = (
     *("-p", "--output-format", "stream-json", "--verbose", "--include-partial-messages"),
@@ -59,21 +57,24 @@ class ClaudeBackend(CliBackend):
     async def _converse(self, call: Call, prompt: str, *options: str) -> _ClaudeListener:
         built_in = [name for name in self.tools if not name.startswith("mcp__")]
         whole_servers = [f"mcp__{server}" for server in self.servers if not self.tools_named_of(server)]
-        # --allowedTools only spares the approval; --tools is what takes the others away.
-        arguments = [*_CLAUDE_ARGUMENTS, *options, "--tools", ",".join(built_in)]
-        if approved := self.allowed + whole_servers:
-            arguments += ["--allowedTools", ",".join(approved)]
         picked = [f"mcp__{server}__{name}" for server in self.servers for name in self.tools_named_of(server)]
         listener = _ClaudeListener(call, built_in + picked)
         secrets = set(self.own_secrets) - call.secrets.child_environment().keys()
-        with tempfile.TemporaryDirectory(prefix="flow-") as folder, _shell_setup(folder, secrets) as setup:
+        with cli_launch() as launch:
+            # --allowedTools only spares the approval; --tools is what takes the others away.
+            launch.arguments += [*_CLAUDE_ARGUMENTS, *options, "--tools", ",".join(built_in)]
+            if approved := self.allowed + whole_servers:
+                launch.arguments += ["--allowedTools", ",".join(approved)]
             if self.servers:
-                (file := Path(folder, "mcp.json")).write_text(json.dumps(self._mcp_config(call, secrets)))
-                arguments += ["--mcp-config", str(file)]
+                config = json.dumps(self._mcp_config(call, secrets))
+                launch.arguments += ["--mcp-config", launch.file("mcp.json", config)]
             if call.instructions:  # long ones do not fit on a command line
-                (file := Path(folder, "system.txt")).write_text(call.instructions, "utf-8", errors="replace")
-                arguments += ["--append-system-prompt-file", str(file)]
-            await self.run(listener, arguments, prompt, _CLAUDE_VARIABLES | {"CLAUDE_ENV_FILE": setup})
+                launch.arguments += [
+                    "--append-system-prompt-file",
+                    launch.file("system.txt", call.instructions),
+                ]
+            launch.variables |= _CLAUDE_VARIABLES | {"CLAUDE_ENV_FILE": _command_setup(launch, secrets)}
+            await self.run(launch, listener, prompt)
         return listener
 
     def _mcp_config(self, call: Call, secrets: set[str]) -> dict[str, Any]:
@@ -91,20 +92,13 @@ def _unsetting(variables: Iterable[str]) -> str:
     return "".join(f"unset {name}; " for name in sorted(variables))
 
 
-@contextmanager
-def _shell_setup(folder: str, secrets: set[str]) -> Iterator[str]:
-    """A script that Claude runs before each command, to drop the secrets and tie the command to this block.
+def _command_setup(launch: CliLaunch, secrets: set[str]) -> str:
+    """A script that Claude runs before each command.
 
-    Each command gets a process group of its own, so what it leaves running is nobody's descendant. A watcher
-    in that group ends it when the pipe that is held here closes.
+    Each has a process group of its own, in which only a watcher can find what it leaves in the background.
     """
-    script, pipe = Path(folder, "setup.sh"), Path(folder, "lifeline")
-    watcher = f"( {{ read -r _ <&3; kill -KILL 0; }} >/dev/null 2>&1 & ) 3<{shlex.quote(str(pipe))}"
     users_own = f". {shlex.quote(file)}; " if (file := os.environ.get("CLAUDE_ENV_FILE")) else ""
-    script.write_bytes(os.fsencode(f"{users_own}{_unsetting(secrets)}{watcher}\n"))
-    os.mkfifo(pipe)
-    with pipe.open("r+b", buffering=0):
-        yield str(script)
+    return launch.file("setup.sh", f"{users_own}{_unsetting(secrets)}{launch.watcher}\n")
 
 
 class _ClaudeListener(CliListener):

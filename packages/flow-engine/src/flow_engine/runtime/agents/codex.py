@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import json
 import shlex
-import tempfile
 from contextlib import suppress
-from pathlib import Path
 from typing import Any
 
 from ..environment import Environment
@@ -15,10 +13,10 @@ from ..plan import ModelChoice
 from ..ports import schema_types
 from ..values import Values, parse_json_text, value_text
 from .calls import Call
-from .programs import CliBackend, CliListener, launched_by_shell
+from .programs import CliBackend, CliListener, cli_launch, launched_by_shell
 from .secrets import expand_variables, variables_in
 
-_CODEX_ARGUMENTS = ("exec", "--json", "--skip-git-repo-check", "--ephemeral")
+_CODEX_ARGUMENTS = ("exec", "--json", "--skip-git-repo-check", "--ephemeral", "-")
 _CODEX_SETTINGS: dict[str, Any] = {
     "approval_policy": "never",
     "analytics.enabled": False,
@@ -51,18 +49,16 @@ class CodexBackend(CliBackend):
                 )
 
     async def ask(self, call: Call) -> Values:
-        variables: dict[str, str] = {}
-        arguments = self._arguments(call, variables)
         prompt = "\n\n".join(filter(None, [call.instructions, call.activation.prompt]))
         listener = _CodexListener(call)
-        with tempfile.TemporaryDirectory(prefix="flow-") as folder:
+        with cli_launch() as launch:
+            launch.arguments += self._arguments(call, launch.variables)
             if not self.form.is_text:
                 prompt = self.asking_for_schema(prompt)
                 with suppress(_NotStrictError):
-                    file = Path(folder, "schema.json")
-                    file.write_text(json.dumps(_strict_schema(self.form.schema)))
-                    arguments += ["--output-schema", str(file)]
-            await self.run(listener, [*arguments, "-"], prompt, variables)
+                    schema = json.dumps(_strict_schema(self.form.schema))
+                    launch.arguments += ["--output-schema", launch.file("schema.json", schema)]
+            await self.run(launch, listener, prompt)
         if (answer := listener.answer) is None:
             raise NodeError("codex ended without an answer")
         if self.form.is_text:

@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import json
 import os
+import shlex
 import shutil
-from collections.abc import Mapping, Sequence
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +21,34 @@ from .calls import Call, ResultForm
 from .secrets import PROVIDER_KEYS, variables_in
 
 _EXCERPT_LENGTH = 4000
+
+
+class CliLaunch:
+    """What one start of a program is given. The files, and the processes, last as long as `cli_launch`.
+
+    `watcher` is shell code that ends its own process group when a pipe closes, which also happens if Flow is
+    killed. Claude would otherwise go on spending with nobody listening.
+    """
+
+    def __init__(self, folder: Path, pipe: Path) -> None:
+        self.arguments: list[str] = []
+        self.variables: dict[str, str] = {}
+        self._folder = folder
+        # Opening the pipe for writing too, for a moment, spares a wait for a writer that is gone.
+        opening = "4<>{0} 3<{0} 4>&-".format(shlex.quote(str(pipe)))
+        self.watcher = f"( {{ read -r _ <&3; kill -s KILL 0; }} >/dev/null 2>&1 & ) {opening}"
+
+    def file(self, name: str, text: str) -> str:
+        (path := self._folder / name).write_text(text, "utf-8", errors="replace")
+        return str(path)
+
+
+@contextmanager
+def cli_launch() -> Iterator[CliLaunch]:
+    with tempfile.TemporaryDirectory(prefix="flow-") as folder:
+        os.mkfifo(pipe := Path(folder, "lifeline"))
+        with pipe.open("r+b", buffering=0):
+            yield CliLaunch(Path(folder), pipe)
 
 
 class CliListener:
@@ -80,17 +111,16 @@ class CliBackend:
         schema = value_text(self.form.schema)
         return f"{prompt}\n\nGive the result as only a JSON object that fits this JSON Schema: {schema}"
 
-    async def run(
-        self, listener: CliListener, arguments: Sequence[str], prompt: str, variables: Mapping[str, str]
-    ) -> None:
+    async def run(self, launch: CliLaunch, listener: CliListener, prompt: str) -> None:
         """Raises `NodeError`, in the program's own words, unless it finishes well."""
         call, model = listener.call, self.fields.get("model")
         call.details |= {"provider": self.fields["backend"], "model": model}
         folders = [f"--add-dir={folder}" for folder in call.environment.settings.allow_paths]
+        command = [self._binary(), *launch.arguments, *folders, *([f"--model={model}"] if model else [])]
         ended = await run_child(
-            [self._binary(), *arguments, *folders, *([f"--model={model}"] if model else [])],
+            ["/bin/sh", "-c", f'{launch.watcher}; exec "$@"', self.program, *command],
             cwd=call.environment.workspace,
-            env={**call.secrets.child_environment(self.own_secrets), **variables},
+            env=call.secrets.child_environment(self.own_secrets) | launch.variables,
             stdin=prompt.encode(errors="replace"),
             on_line=listener.hear_line,
         )
