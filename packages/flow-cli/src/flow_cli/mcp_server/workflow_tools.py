@@ -1,0 +1,139 @@
+"""Workflows as MCP tools. A pause becomes a form if the client can show one, or else a result to act on."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any
+
+from mcp import MCPError, types
+from mcp.server import ServerRequestContext
+from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+
+from flow_schema import Workflow
+
+from .catalogue import RESUME_TOOL, input_schema, output_schema
+from .forms import answer_from, form_for
+from .replies import Reply, data_reply, error_reply, require_arguments
+from .runs import Outcome, Request, Runs, answer_text, answer_texts
+
+_RESUME = types.Tool(
+    name=RESUME_TOOL,
+    description=(
+        "Continue a paused or failed run of one of this server's workflows, and give its output. Finished "
+        "work is not repeated. A paused run's requests are questions for the user: pass on their answers."
+    ),
+    input_schema={
+        "type": "object",
+        "properties": {
+            "run_id": {"type": "string"},
+            "answers": {"type": "object", "description": "Request id, to a value that fits its schema."},
+        },
+        "required": ["run_id"],
+        "additionalProperties": False,
+    },
+)
+
+
+class WorkflowTools:
+    def __init__(self, workflows: Mapping[str, Workflow], *, dry_run: bool) -> None:
+        self._workflows = workflows
+        self._runs = Runs(workflows.values(), dry_run=dry_run)
+        self.tools = [*(_describe(name, workflow) for name, workflow in workflows.items()), _RESUME]
+
+    async def call(self, ctx: ServerRequestContext[Any], params: types.CallToolRequestParams) -> Reply:
+        arguments = params.arguments or {}
+        if params.request_state:  # the client is back with the forms that it was given
+            return await self._take_forms(ctx, params.request_state, params.input_responses or {})
+        if params.name == RESUME_TOOL:
+            require_arguments(_RESUME, arguments)
+            run_id = arguments["run_id"]
+            answers = answer_texts(arguments.get("answers", {}), self._runs.waiting(run_id))
+            outcome = await self._runs.resume(run_id, answers)
+        else:
+            outcome = await self._runs.start(self._workflows[params.name], arguments)
+        return await self._reply(ctx, outcome)
+
+    async def _reply(self, ctx: ServerRequestContext[Any], outcome: Outcome) -> Reply:
+        envelope, run_id = outcome.envelope, outcome.run_id
+        if envelope["success"]:
+            return _success(outcome)
+        if not run_id:
+            return error_reply(envelope["message"])
+        if not (outcome.requests and _shows_forms(ctx)):
+            return self._stopped(run_id, envelope["message"])
+        forms = {request["id"]: _form(request) for request in outcome.requests}
+        if ctx.session.protocol_version in MODERN_PROTOCOL_VERSIONS:
+            asked: types.InputRequests = {
+                key: types.ElicitRequest(params=form) for key, form in forms.items()
+            }
+            return types.InputRequiredResult(input_requests=asked, request_state=run_id)
+        # Older protocols ask during the call. One at a time, so that each answer is recorded at once.
+        address, form = next(iter(forms.items()))
+        try:
+            response = await ctx.session.elicit_form(form.message, form.requested_schema, ctx.request_id)
+        except MCPError:
+            return self._stopped(run_id, envelope["message"])
+        return await self._take_forms(ctx, run_id, {address: response})
+
+    async def _take_forms(
+        self, ctx: ServerRequestContext[Any], run_id: str, responses: Mapping[str, object]
+    ) -> Reply:
+        """Good answers are recorded even if others are not. A form that was declined is not shown again."""
+        answers, problems = {}, []
+        for address, request in self._runs.waiting(run_id).items():
+            response = responses.get(address)
+            if isinstance(response, types.ElicitResult) and response.action == "accept":
+                try:
+                    answer = answer_from(request["schema"], response.content or {})
+                    answers[address] = answer_text(answer, request)
+                except ValueError as error:
+                    problems.append(f"the answer to {address!r} is refused: {error}")
+            elif response:
+                problems.append(f"the user did not answer {address!r}")
+        outcome = await self._runs.resume(run_id, answers)
+        if outcome.requests and (problems or not answers):
+            return self._stopped(run_id, "; ".join([outcome.envelope["message"], *problems]))
+        return await self._reply(ctx, outcome)
+
+    def _stopped(self, run_id: str, message: str) -> types.CallToolResult:
+        """Marked as an error, since only then may a result differ from the tool's output schema."""
+        requests = list(self._runs.waiting(run_id).values())
+        if requests:
+            advice = f"Ask the user, then call {RESUME_TOOL} with this run_id and answers, by request id."
+        else:
+            advice = f"Finished work is kept: {RESUME_TOOL} with this run_id retries only the rest."
+        return data_reply(
+            {"message": message, "run_id": run_id, "waiting": requests, "next": advice}, is_error=True
+        )
+
+
+def _describe(name: str, workflow: Workflow) -> types.Tool:
+    return types.Tool(
+        name=name,
+        title=workflow.name,
+        description=workflow.document.get("description") or f"Run the workflow {workflow.name}.",
+        input_schema=input_schema(workflow),
+        output_schema=output_schema(workflow),
+    )
+
+
+def _success(outcome: Outcome) -> types.CallToolResult:
+    reply, context = data_reply(outcome.envelope["output"]), outcome.envelope["context"]
+    reply.meta = {"flow/context": context}
+    # A model reads only the content, and must not take a partial result for a whole one.
+    if caveats := {key: context[key] for key in ("failed", "stoppedBy") if key in context}:
+        note = f"Run {outcome.run_id} completed, but note: {json.dumps(caveats, ensure_ascii=False)}"
+        reply.content.append(types.TextContent(text=note))
+    return reply
+
+
+def _shows_forms(ctx: ServerRequestContext[Any]) -> bool:
+    capabilities = ctx.session.client_capabilities
+    modes = capabilities.elicitation if capabilities else None
+    return modes is not None and (modes.form is not None or modes.url is None)
+
+
+def _form(request: Request) -> types.ElicitRequestFormParams:
+    message = request["prompt"] or f"{request['id']} is waiting for {request['signal']}."
+    return types.ElicitRequestFormParams(message=message, requested_schema=form_for(request["schema"]))

@@ -1,0 +1,1 @@
+"""Skills that this package installs, through the `flow.skills` entry point."""
