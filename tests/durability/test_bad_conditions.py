@@ -67,6 +67,11 @@ def test_a_signal_prints_the_envelope_ends_children_and_leaves_the_run_resumable
     assert (tmp_path / "runtime/calls").read_text() == "x"
 
 
+def test_a_signal_that_lands_on_a_scripts_thread_is_noticed(tmp_path):
+    body = "import signal, time\ntime.sleep(0.1)\nsignal.raise_signal(signal.SIGTERM)\ntime.sleep(999)"
+    assert flow("run", save(tmp_path, document([script("a", body, timeout=999)]))).exit_code == 143
+
+
 def test_a_live_run_is_left_alone_and_a_dead_one_shows_as_interrupted(tmp_path):
     with stuck_run(tmp_path) as (process, _):
         for command in ("resume", "rerun"):

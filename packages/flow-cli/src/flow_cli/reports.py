@@ -31,7 +31,7 @@ def describe_runs(runs: Sequence[Entry]) -> str:
         )
         for run in runs
     ]
-    return _table([("RUN", "WORKFLOW", "STATUS", "AGE", "DURATION", "TOKENS", "COST"), *rows])
+    return text_table([("RUN", "WORKFLOW", "STATUS", "AGE", "DURATION", "TOKENS", "COST"), *rows])
 
 
 def describe_run(run: RunInfo, entries: Sequence[Entry]) -> str:
@@ -44,7 +44,7 @@ def describe_run(run: RunInfo, entries: Sequence[Entry]) -> str:
         ("spent", f"{_span(run['seconds'] or None)}, {run['tokens']:,} tokens, cost {_money(run['cost'])}"),
     ]
     rows = [("AT", "NODE", "STATUS", "DURATION", "TOKENS", ""), *_timeline_rows(entries, run["started"])]
-    text = f"{_table(facts)}\n\n{_table(rows)}"
+    text = f"{text_table(facts)}\n\n{text_table(rows)}"
     if run["envelope"] and run["envelope"]["output"]:
         text += "\n\n" + _section("output", run["envelope"]["output"])
     return text
@@ -121,7 +121,7 @@ def _activation_lines(entry: Entry) -> Iterator[str]:
             )
             for each in entry["attempts"]
         ]
-        yield _section("attempts", _table(attempts))
+        yield _section("attempts", text_table(attempts))
     for key in ("outputs", "error", "traceback"):
         if key in entry:
             yield _section(key, entry[key])
@@ -140,7 +140,7 @@ def _section(title: str, value: Any) -> str:
     return f"{title}:\n{textwrap.indent(printable(text.rstrip()), '  ')}"
 
 
-def _table(rows: Sequence[Sequence[str]]) -> str:
+def text_table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     return printable("\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
 

@@ -30,6 +30,8 @@ from .sessions import RunSession
 if TYPE_CHECKING:
     import asyncio
 
+_LONGEST_WAIT = 0.2  # a signal that lands on another thread is handled only once the main one wakes
+
 
 class Execution:
     """`run_sync` and `run_async` give the result however the run came out; only a refusal raises.
@@ -62,7 +64,7 @@ class Execution:
         def wait() -> None:
             while (seconds := self._tick(run, driver)) is not None:
                 with suppress(queue.Empty):
-                    wakes.get(timeout=seconds)
+                    wakes.get(timeout=min(seconds, _LONGEST_WAIT))
 
         try:
             driver.start()
