@@ -1,0 +1,1 @@
+"""The local page behind `flow ui`. Its scripts and styles are in `static/`."""

@@ -1,0 +1,139 @@
+"""Starting, stopping and answering runs from the page."""
+
+import base64
+import json
+import shlex
+import sys
+
+import pytest
+
+from flow_engine import SQLiteCheckpointStore, execute_sync
+from support.command import flow, run_program
+from support.documents import ANY, INT, TEXT, alone, document, edge, fan, human, increment, load, save, script
+from support.processes import wait_until
+from support.ui import RefusedError, held_until
+
+
+def start(ui, inputs=None, uploads=None):
+    return ui.call("runs/start", file="flow.json", inputs=inputs or {}, uploads=uploads or {})["run"]
+
+
+def output_of(ui, run):
+    ui.wait_for(run, "succeeded")
+    return flow("runs", "show", run, "--json").json["envelope"]["output"]
+
+
+def test_inputs_arrive_exactly_as_given(ui, folder):
+    names = {"big": INT, "text": TEXT, "rows": ANY, "kept": INT}
+    edges = [edge("$in", "$output", " ".join(names))]
+    save(folder, document([script("a", "pass")], edges, in_schema=names, state={"kept": 2**70}))
+    signature = ui.call("workflows/signature", file="flow.json")
+    assert {each["name"]: each.get("default") for each in signature["inputs"]}["kept"] == str(2**70)
+    rows = ["My rows.JSONL", base64.b64encode('{"a": "é"}\r\n2\r\n'.encode("utf-16")).decode()]
+    run = start(ui, {"big": str(2**64 + 1), "text": '"007"'}, {"rows": rows})
+    assert output_of(ui, run) == {"big": 2**64 + 1, "text": "007", "rows": [{"a": "é"}, 2], "kept": 2**70}
+    with pytest.raises(RefusedError, match="big"):
+        start(ui, {"big": "1.5", "text": '""', "rows": "1"})
+    assert len(ui.call("runs/list")["runs"]) == 1
+
+
+def test_a_run_is_cancelled_and_resumed_and_outlives_the_page(ui, folder):
+    save(folder, alone(script("slow", held_until(folder / "go") + "return 1", outputs={"x": INT})))
+    run = start(ui)
+    with pytest.raises(RefusedError, match="already running"):
+        ui.call("runs/resume", run=run)
+    ui.call("runs/cancel", run=run)
+    assert ui.wait_for(run, "cancelled")["states"]["slow"]["status"] == "cancelled"
+    ui.call("runs/resume", run=run)
+    assert ui.call("runs/show", run=run)["states"]["slow"]["status"] == "running"
+    ui.stop()
+    (folder / "go").touch()
+    wait_until(lambda: flow("runs", "show", run, "--json").json["status"] == "succeeded")
+
+
+def test_a_run_inside_an_application_is_not_signalled(ui, folder):
+    refusals = []
+
+    def cancel(_):
+        if not refusals:
+            with pytest.raises(RefusedError, match="part of an application") as refusal:
+                ui.call("runs/cancel", run="r")
+            refusals.append(refusal)
+
+    with SQLiteCheckpointStore() as store:
+        workflow = load(folder, alone(script("a", "return 1", outputs={"x": INT})))
+        assert execute_sync(workflow, checkpoint=store, run_id="r", on_event=cancel).output == {"x": 1}
+    assert refusals
+
+
+def test_rerun_from_a_node_and_save_as_a_case(ui, folder):
+    edges = [edge("$in", "a", "x"), edge("a", "b", "x"), edge("b", "$output", "x")]
+    path = save(folder, document([increment("a"), increment("b")], edges, state={"x": 0}))
+    flow("run", path, "--run-id=-r")
+    again = ui.call("runs/rerun", run="-r", node="b")["run"]
+    rows = ui.wait_for(again, "succeeded")["timeline"]["rows"]
+    assert {row["node"]: row["reused"] for row in rows} == {"a": True, "b": False}
+    assert "flow.test.json" in ui.call("runs/save-case", run=again, name="two")["message"]
+    (case,) = json.loads((folder / "flow.test.json").read_text())["cases"]
+    assert (case["name"], case["expect"]["output"]) == ("two", {"x": 2})
+    with pytest.raises(RefusedError, match="two"):
+        ui.call("runs/save-case", run=again, name="two")
+
+
+def test_each_request_is_answered_alone_and_a_wrong_answer_leaves_it_open(ui, folder):
+    ask = human("ask", inputs={"x": INT}, outputs={"x": {"type": "integer", "minimum": 0}}, prompt="{{ x }}?")
+    flow("run", save(folder, fan(ask, [1, 2])), "--run-id=r")
+    requests = ui.call("inbox/list")["requests"]
+    assert [(each["id"], each["prompt"]) for each in requests] == [("ask[0]", "1?"), ("ask[1]", "2?")]
+    with pytest.raises(RefusedError, match="refused"):
+        ui.call("inbox/answer", run="r", request="ask[1]", value="-1")
+    assert ui.call("inbox/count") == 2
+    ui.call("inbox/answer", run="r", request="ask[1]", value="20")
+    with pytest.raises(RefusedError, match="no longer waiting"):
+        ui.call("inbox/answer", run="r", request="ask[1]", value="21")
+    ui.call("inbox/answer", run="r", request="ask[0]", value="10")
+    assert output_of(ui, "r") == {"results": [10, 20]} and ui.call("inbox/count") == 0
+
+
+def test_a_generated_modules_request_is_answered_by_that_module(ui, folder):
+    path, module = save(folder, alone(human("ask"))), folder.parent / "module.py"
+    flow("generate", path, "-o", module)
+    path.unlink()
+    assert run_program(sys.executable, module, "--run-id=r").exit_code == 3
+    ui.call("inbox/answer", run="r", request="ask", value='"true"')
+    assert output_of(ui, "r") == {"answer": "true"}
+
+
+def test_an_answer_to_a_changed_workflow_is_refused_and_a_paused_run_can_be_cancelled(ui, folder):
+    flow("run", save(folder, alone(human("ask"))), "--run-id=r")
+    save(folder, alone(human("ask", prompt="Changed")))
+    with pytest.raises(RefusedError, match="flow rerun"):
+        ui.call("inbox/answer", run="r", request="ask", value='"yes"')
+    assert ui.call("inbox/count") == 1
+    ui.call("runs/cancel", run="r")
+    assert ui.call("inbox/count") == 0 and ui.call("runs/show", run="r")["run"]["status"] == "cancelled"
+    save(folder, alone(human("ask")))
+    assert flow("resume", "r", "--signal=go=yes").output == {"answer": "yes"}
+
+
+@pytest.fixture
+def answered_while_busy(ui, folder):
+    nodes = [human("ask"), script("busy", held_until(folder / "go"))]
+    save(folder, document(nodes, [edge("ask", "$output", "answer")]))
+    run = start(ui)
+    wait_until(lambda: ui.call("inbox/count"))
+    assert ui.call("inbox/answer", run=run, request="ask", value='"it\'s fine"') == {"held": True}
+    yield run
+    (folder / "go").touch()
+
+
+def test_an_answer_to_a_busy_run_is_given_when_it_pauses(ui, folder, answered_while_busy):
+    (folder / "go").touch()
+    assert output_of(ui, answered_while_busy) == {"answer": "it's fine"}
+
+
+def test_an_answer_that_is_still_held_is_printed_on_stopping(ui, folder, answered_while_busy):
+    command = shlex.split(ui.stop().partition("To give it: ")[2])
+    (folder / "go").touch()
+    wait_until(lambda: flow("runs", "show", answered_while_busy, "--json").json["status"] == "paused")
+    assert flow(*command[1:]).output == {"answer": "it's fine"}
