@@ -44,6 +44,8 @@ def test_full_install_runs_the_example(environment, clone, projects, wheels, tmp
     assert output["verdict"] in Path(output["report"]).read_text(encoding="utf-8")
     for command in (["xdog-flow"], ["python", "-m", "flow_cli"]):
         assert env.run(*command, "validate", clone / RELEASE_CHECK).stdout == "OK: release_check\n"
+    suites = env.run("flow", "test", clone / "examples")
+    assert suites.exit_code == 0, str(suites)
 
 
 def test_extras_of_the_meta_package(environment, clone, projects):
