@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
+from benchmarks.harness.stopwatch import LIMIT_SECONDS
 from benchmarks.harness.workflows import Case
 from support.command import FLOW
 
@@ -23,6 +24,10 @@ ENOUGH_SECONDS = 4
 
 class BenchmarkError(Exception):
     """What was being timed failed, or gave a wrong answer."""
+
+
+class TooSlow(BenchmarkError):
+    """A process was ended at the stopwatch's limit."""
 
 
 class Cost(NamedTuple):
@@ -62,7 +67,9 @@ class Project:
         done = subprocess.run(watched, cwd=self.folder, env=self._env, capture_output=True, encoding="utf-8")
         require(done.returncode == 0, done.stderr)
         seconds, peak, code = map(float, report.read_text().split())
-        problem = f"exit code {code:.0f} after {seconds:.0f} s: {done.stdout[:500]} {done.stderr[-500:]}"
+        if seconds >= LIMIT_SECONDS:
+            raise TooSlow(f"stopped after {LIMIT_SECONDS} s")
+        problem = f"exit code {code:.0f}: {done.stdout[:500]} {done.stderr[-500:]}"
         require(code == exit_code, f"{' '.join(command)}: {problem}")
         return Cost(seconds, peak / 1e6), done.stdout
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import json
 import re
+import sys
 from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
 from benchmarks.harness import workflows
-from benchmarks.harness.processes import Cost, Project, median_costs, project_for, require
+from benchmarks.harness.processes import Cost, Project, TooSlow, median_costs, project_for, require
 from benchmarks.harness.sections import Section, table, time_and_memory, verdict
 from benchmarks.harness.workflows import Case
 from flow_engine import SQLiteCheckpointStore
@@ -94,9 +95,15 @@ JOBS = [
 
 
 def measure_job(job: Job) -> list[str]:
-    tenth = job.size // 10
+    label, tenth = job.label.format(f"{job.size:,}"), job.size // 10
+    print(f"  {label}", file=sys.stderr)
     with project_for(job.case(tenth)) as smaller, project_for(job.case(job.size)) as larger:
-        small, large = median_costs(partial(job.time, smaller, tenth), partial(job.time, larger, job.size))
+        try:
+            small, large = median_costs(
+                partial(job.time, smaller, tenth), partial(job.time, larger, job.size)
+            )
+        except TooSlow as error:
+            return [label, str(error), "", "", verdict(f"at most {MOST_GROWTH}x", False)]
     growth = Cost(large.seconds / small.seconds, large.megabytes / small.megabytes)
     targets = [verdict(f"at most {MOST_GROWTH}x", max(growth) <= MOST_GROWTH)]
     if job.most_seconds:
@@ -104,7 +111,7 @@ def measure_job(job: Job) -> list[str]:
     if job.most_megabytes:
         targets.append(verdict(f"under {job.most_megabytes} MB", large.megabytes < job.most_megabytes))
     return [
-        job.label.format(f"{job.size:,}"),
+        label,
         time_and_memory(large),
         time_and_memory(small),
         f"{growth.seconds:.1f}x, {growth.megabytes:.1f}x",

@@ -1,5 +1,6 @@
 """Other shapes of work, each through the API, the command and the generated module."""
 
+import sys
 import time
 from functools import partial
 
@@ -26,6 +27,7 @@ def answer(request: Request) -> str:
 
 
 def measure_case(label: str) -> list[str]:
+    print(f"  {label}", file=sys.stderr)
     with ModelServer(answer) as server, project_for(CASES[label](), server.env) as project:
         costs = median_costs(project.through_api, project.through_command, project.through_module)
     return [label, *map(time_and_memory, costs)]
