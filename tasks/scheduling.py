@@ -1,4 +1,4 @@
-"""The hook listener under load."""
+"""The scheduling tests that take long or download packages."""
 
 import nox
 
@@ -7,5 +7,5 @@ from tasks.common import run_pytest
 
 @nox.session(default=False, tags=["ci"])
 def scheduling(session: nox.Session) -> None:
-    """Send the hook listener 500 events, and kill it three times meanwhile."""
+    """Send 500 events through three kills of the listener; fire an agent from its own environment."""
     run_pytest(session, "-m", "slow", "packages/flow-scheduling/tests")

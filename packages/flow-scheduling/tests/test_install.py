@@ -70,7 +70,9 @@ def test_a_reinstall_leaves_nothing_of_the_earlier_one(install, systemd):
     assert systemd.units("active") == systemd.units("enabled") == [TIMER] and len(unit_files()) == 2
 
 
-@pytest.mark.parametrize("verb", ["show-environment", "daemon-reload", "enable", "restart"])
+@pytest.mark.parametrize(
+    "verb", ["show-environment", "daemon-reload", pytest.param("enable", marks=pytest.mark.slow), "restart"]
+)
 @pytest.mark.parametrize(
     ("earlier", "new"), [(None, timer), (None, hook), (timer, timer), (timer, hook), (hook, timer)]
 )
@@ -161,6 +163,7 @@ def test_what_could_never_fire_is_refused(install, content, options, message):
     assert user_files() == {}
 
 
+@pytest.mark.slow
 def test_a_key_that_is_only_in_the_shell_is_missed_at_install(install, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "only-in-this-shell")
     with pytest.raises(SchedulingError, match=r"--env-file.*OPENAI_API_KEY"):

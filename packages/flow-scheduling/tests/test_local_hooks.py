@@ -100,6 +100,10 @@ def test_a_socket_takes_a_line_for_each_event(install, listener, socket_path):
     assert [(each["status"], each["duplicate"]) for each in replies] == [(202, n == 1) for n in range(4)]
     assert [each["status"] for each in converse(socket_path, b"nonsense\n{}\n")] == [400]
     assert [each["status"] for each in converse(socket_path, b'{"text": "%s"}' % (b"x" * 200))] == [413]
+    with socket.socket(socket.AF_UNIX) as client:
+        client.connect(str(socket_path))
+        client.sendall(once.strip())
+        assert json.loads(client.recv(1000))["duplicate"] is True
     listener.kill()
     listener.start()
     assert converse(socket_path, once)[0]["runId"] == replies[0]["runId"]

@@ -11,6 +11,7 @@ import pytest
 from flow_scheduling import SchedulingError, list_schedules, uninstall
 from support.command import flow
 from support.documents import TEXT, agent, alone, save
+from support.model_server import ModelServer
 from support.processes import is_alive, wait_until
 from support.schedules import GATED, asking, hook, one_step, open_gate, recorded_runs, started_in, timer
 from support.systemd import environment_of, finish, run_unit, settings_in, start_unit, unit_files
@@ -151,7 +152,7 @@ def test_a_firing_that_cannot_start_shows_in_the_list(install, tmp_path):
 
 
 def test_a_paused_firing_outlives_its_schedule_and_resumes_with_its_keys(install, tmp_path):
-    (keys := tmp_path / "keys.env").write_text("KEY=value")
+    (keys := tmp_path / "keys.env").write_text(f"KEY=value\nFLOW_CHECKPOINT_DIR={tmp_path / 'elsewhere'}")
     content = asking(timer(), "approve", {"answer": TEXT}, "import os\nreturn answer + os.environ['KEY']")
     first = install(content, env_file=str(keys), venv=True).schedule
     paused = run_unit(service())
@@ -179,6 +180,16 @@ def test_the_unit_finds_the_cli_backend_of_the_shell_that_installed_it(install, 
     install(content)
     assert str(program.parent) in environment_of(service())["PATH"]
     assert run_unit(service()).output == {"r": "found"}
+
+
+@pytest.mark.slow
+@pytest.mark.timeout(280)
+def test_an_agent_fires_with_the_packages_and_keys_of_its_schedule(install, tmp_path):
+    with ModelServer(["first", "second"]) as server:
+        (keys := tmp_path / "keys").write_text("".join(f"{k}={v}\n" for k, v in server.env.items()))
+        content = alone(agent("write", model="m"), provider="openai", schedule=timer())
+        install(content, env_file=str(keys), venv=True)
+        assert [run_unit(service()).output for _ in range(2)] == [{"r": "first"}, {"r": "second"}]
 
 
 def test_confinement_reaches_the_firing(install, tmp_path):

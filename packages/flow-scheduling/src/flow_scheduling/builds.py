@@ -90,12 +90,15 @@ def _make_venv(schedule: Schedule, base: str) -> None:
 
 def _check(schedule: Schedule) -> None:
     """It is tried with the variables that it will have, which under systemd are not this shell's."""
-    inherited = {name: value for name, value in os.environ.items() if name in _FROM_SYSTEMD}
+    inherited = dict(os.environ)
+    if schedule.uses_systemd:
+        inherited = {name: value for name, value in inherited.items() if name in _FROM_SYSTEMD}
+    inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # what is compiled now, no firing has to compile
     _run(
         [schedule.python, str(schedule.bundle), "--check"],
         "every firing would fail (keys and other variables come from --env-file)",
         Path(schedule.workspace),
-        inherited if schedule.uses_systemd else None,
+        inherited,
     )
 
 

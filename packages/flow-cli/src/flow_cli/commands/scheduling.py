@@ -136,7 +136,7 @@ def list_command(as_json: bool) -> None:
 def _describe(schedules: list[dict[str, Any]]) -> str:
     from flow_engine.runtime.terminal import printable
 
-    from ..reports import _table
+    from ..reports import text_table
 
     rows, remarks = [["NAME", "TRIGGER", "STATE", "NEXT", "LAST", "RUN"]], []
     for each in schedules:
@@ -148,7 +148,7 @@ def _describe(schedules: list[dict[str, Any]]) -> str:
         )
         reasons = [each["problem"], last and last["status"] != "succeeded" and last["message"]]
         remarks += [printable(f"{name}: {reason}") for reason in reasons if reason]
-    return "\n\n".join(filter(None, [_table(rows), "\n".join(remarks)]))
+    return "\n\n".join(filter(None, [text_table(rows), "\n".join(remarks)]))
 
 
 def _local(moment: str | None) -> str:

@@ -63,8 +63,7 @@ def _run_request(schedule: Schedule, request: dict[str, Any]) -> int:
     for descriptor in request["locks"]:
         os.set_inheritable(descriptor, False)
     signal.alarm(min(schedule.timeout + 60, 2**31 - 1))  # in case the supervisor is killed
-    flags = [f"--run-id={request['run_id']}", f"--checkpoint-dir={schedule.store}"]
-    flags += [f"--workspace={schedule.workspace}", *(f"--allow-path={path}" for path in schedule.allow_paths)]
+    flags = [f"--run-id={request['run_id']}", *(f"--allow-path={path}" for path in schedule.allow_paths)]
     flags += ["--confined"] if schedule.confined else []
     return _run(schedule, flags, {key: request.get(key) for key in ("inputs", "signals", "answers")})
 
@@ -83,7 +82,8 @@ def _run(schedule: Schedule, flags: list[str], given: dict[str, Any]) -> int:
         return workflow.build()
 
     parser = workflow.RunParser(None, "Run this workflow, and print the result as JSON.")
-    return int(workflow.RunProcess(parser, load, resume_command=["flow", "resume"]).main(flags))
+    places = [f"--checkpoint-dir={schedule.store}", f"--workspace={schedule.workspace}"]
+    return int(workflow.RunProcess(parser, load, resume_command=["flow", "resume"]).main(places + flags))
 
 
 def _absolute(path: str) -> Path:
