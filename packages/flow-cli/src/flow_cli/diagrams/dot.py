@@ -5,17 +5,19 @@ from __future__ import annotations
 import re
 import shutil
 import subprocess
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from flow_schema import IN, OUTPUT
 
-from .outline import Link, Outline, Vertex, one_line, outline_of
+from .outline import Link, Outline, Vertex, outline_of
 from .palette import BOXES, DASHED, EDGES, FAINT_INK, INK
 
 MOST_ELEMENTS = 500
 """Nodes and edges. Graphviz takes minutes over a few thousand."""
 _SECONDS = 10
+# Graphviz could style the text itself, but would then centre it only for the fonts of this machine.
+_STYLE = f".node text{{font-weight:600}}.node text~text{{font-weight:400;font-size:10px;fill:{FAINT_INK}}}"
 
 
 def graphviz_svg(document: Any) -> str | None:
@@ -30,7 +32,7 @@ def graphviz_svg(document: Any) -> str | None:
         )
     except (subprocess.SubprocessError, OSError):
         return None
-    svg = done.stdout.decode()
+    svg = done.stdout.decode().replace("</svg>", f"<style>{_STYLE}</style>\n</svg>")
     return re.sub(r"<!--.*?-->\n?", "", svg[svg.index("<svg") :], flags=re.DOTALL)
 
 
@@ -54,27 +56,26 @@ _BOUNDARY_RANKS = ((IN, "source"), (OUTPUT, "sink"))
 
 def _node_attributes(vertex: Vertex) -> str:
     colours = BOXES[vertex.kind]
-    label = f"<b>{_escaped(vertex.title) or ' '}</b>"
-    if vertex.caption:
-        label += f'<br/><font point-size="10" color="{FAINT_INK}">{_escaped(vertex.caption)}</font>'
+    label = _quoted(filter(None, (vertex.title, vertex.caption)))
     shape = "shape=box3d, style=filled" if vertex.is_worker else 'style="rounded,filled"'
     if vertex.kind == "subflow":
         shape = 'style="rounded,filled", peripheries=2'
-    return f'label=<{label}>, {shape}, color="{colours.line}", fillcolor="{colours.fill}", fontcolor="{INK}"'
+    return f'label={label}, {shape}, color="{colours.line}", fillcolor="{colours.fill}", fontcolor="{INK}"'
 
 
 def _edge_attributes(link: Link) -> str:
     colour = EDGES[link.kind].line
     attributes = [f'color="{colour}"', f'fontcolor="{colour}"']
     if link.label:
-        attributes.append(f"label=<{'<br/>'.join(f'  {_escaped(line)}  ' for line in link.label)}>")
-    attributes += ["style=dashed"] * (link.kind in DASHED) + ["dir=back"] * (link.kind == "loop")
+        attributes.append("label=" + _quoted(f"  {line}  " for line in link.label))
+    attributes += ["style=dashed"] * (link.kind in DASHED) + ["dir=back, tailport=e, headport=e"] * (
+        link.kind == "loop"
+    )
     is_main = link.kind != "loop" and link.source != IN and link.target != OUTPUT
     return ", ".join([*attributes, f"weight={4 if is_main else 1}"])
 
 
-def _escaped(text: str) -> str:
-    """Even in an HTML label, Graphviz reads a backslash as an escape."""
-    return re.sub(r"""[&<>"'\[\]]""", lambda found: f"&#{ord(found[0])};", one_line(text)).replace(
-        "\\", "\\\\"
-    )
+def _quoted(lines: Iterable[str]) -> str:
+    """Graphviz reads both backslashes and entities in a label."""
+    escaped = (line.replace("\\", "\\\\").replace('"', '\\"').replace("&", "&amp;") for line in lines)
+    return '"' + "\\n".join(escaped) + '"'

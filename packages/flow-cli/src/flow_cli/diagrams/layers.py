@@ -16,6 +16,7 @@ from .outline import Link, Outline, Vertex, columns, shorten
 
 _TRUNK_CELLS = 5_000
 _TRUNK_CELLS_PER_LINK = 3
+_SHORT_SPAN = 3
 
 
 @dataclass(eq=False, slots=True)
@@ -91,7 +92,7 @@ class Path(NamedTuple):
 
 
 class Layers:
-    def __init__(self, outline: Outline) -> None:
+    def __init__(self, outline: Outline, *, long_trunks: bool = True) -> None:
         ranks = _ranks(outline)
         self._degrees = Counter(
             end
@@ -99,7 +100,7 @@ class Layers:
             for end in ((link.source, link.kind, "out"), (link.target, link.kind, "in"))
         )
         labelled = {self._label_rank(link, ranks) for link in outline.links if link.notes}
-        cut = self._too_long(outline.links, ranks)
+        cut = self._too_long(outline.links, ranks, long_trunks)
         cut.update(link for link in outline.links if link.source == link.target)
         labelled.update(ranks[link.source] + _step(ranks, link.source, link.target) for link in cut)
         self._rows = {rank: row for row, rank in enumerate(sorted(labelled.union(ranks.values())))}
@@ -124,11 +125,13 @@ class Layers:
         root, far = self._ends(link)
         return ranks[far] + _step(ranks, far, root)
 
-    def _too_long(self, links: list[Link], ranks: dict[str, int]) -> set[Link]:
+    def _too_long(self, links: list[Link], ranks: dict[str, int], long_trunks: bool) -> set[Link]:
         """Links to show as stubs, since very many long trunks would take quadratic space."""
         lengths: dict[tuple[str, str, str, int], int] = {}
         spans = [(link, abs(ranks[link.source] - ranks[link.target]) // 2 - 1) for link in links]
         spans = [(link, span) for link, span in spans if span > 0]
+        if not long_trunks:
+            return {link for link, span in spans if span > _SHORT_SPAN}
         members: Counter[tuple[str, str, str, int]] = Counter()
         for link, span in spans:
             key = self._bundle_key(link, ranks)

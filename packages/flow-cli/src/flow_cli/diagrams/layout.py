@@ -21,6 +21,7 @@ COLUMN_WIDTH = 8
 """Pixels for a character: enough for a monospace font of 13 px."""
 LINE_HEIGHT = 16
 MARGIN = 16
+_CORNERS, _CORNERS_PER_EDGE = 20_000, 10
 
 
 class Box(NamedTuple):
@@ -90,10 +91,17 @@ def layout(document: Any) -> Layout:
 
 def grid_layout(document: Any, *, captions: bool = True) -> Layout:
     """The picture in terminal cells. A box's borders are in columns `x` and `x + width`, and so on."""
-    layers = Layers(outline_of(document))
-    rows = ordered_rows(layers.cells)
-    place(rows, captions)
-    route(rows, captions)
+    outline = outline_of(document)
+    for long_trunks in (True, False):
+        layers = Layers(outline, long_trunks=long_trunks)
+        rows = ordered_rows(layers.cells)
+        place(rows, captions)
+        route(rows, captions)
+        trunks = {bundle: _trunk_bends(bundle) for bundle in {path.bundle for path in layers.paths}}
+        # Each edge repeats the corners of its trunk, so a long and winding one would cost quadratic space.
+        corners = sum(trunks[path.bundle].counts[path.shared] for path in layers.paths)
+        if corners <= _CORNERS + _CORNERS_PER_EDGE * len(layers.paths):
+            break
     boxes = [
         Box(
             *cell.vertex._replace(caption=cell.vertex.caption * captions),
@@ -102,17 +110,21 @@ def grid_layout(document: Any, *, captions: bool = True) -> Layout:
         for cell in layers.cells
         if cell.vertex
     ]
-    trunks: dict[Bundle, tuple[list[Point], list[int]]] = {}
-    routes = [_route_of(path, trunks) for path in layers.paths]
+    routes = [_route_of(path, trunks[path.bundle]) for path in layers.paths]
     width = max((cell.x + cell.reach + 1 for cell in layers.cells), default=0)
     return Layout(width, max((cell.bottom for cell in layers.cells), default=0), boxes, routes)
 
 
-def _route_of(path: Path, trunks: dict[Bundle, tuple[list[Point], list[int]]]) -> Route:
+class _Trunk(NamedTuple):
+    """The corners from the root on, and how many of them lie on each length of the trunk."""
+
+    bends: list[Point]
+    counts: list[int]
+
+
+def _route_of(path: Path, trunk: _Trunk) -> Route:
     link, bundle, label = path.link, path.bundle, path.label
-    if bundle not in trunks:
-        trunks[bundle] = _trunk_bends(bundle)
-    bends, counts = trunks[bundle]
+    bends, counts = trunk
     downwards = bundle.step > 0
     points = [_end(bundle.trunk[0] if path.shared else path.own[0], downwards), *bends[: counts[path.shared]]]
     if link.source == link.target:
@@ -129,14 +141,13 @@ def _route_of(path: Path, trunks: dict[Bundle, tuple[list[Point], list[int]]]) -
     return Route(link.source, link.target, link.kind, link.position, link.carries, points, lines, at)
 
 
-def _trunk_bends(bundle: Bundle) -> tuple[list[Point], list[int]]:
-    """The corners from the root on, and how many of them lie on each length of the trunk."""
+def _trunk_bends(bundle: Bundle) -> _Trunk:
     bends: list[Point] = []
     counts = [0]
     for wire in bundle.trunk:
         bends += bends_of(wire)[:: bundle.step]
         counts.append(len(bends))
-    return bends, counts
+    return _Trunk(bends, counts)
 
 
 def _end(wire: Wire, upper: bool) -> Point:

@@ -17,11 +17,15 @@ _CORNER = 8
 _ARROW_LENGTH, _ARROW_HALF_WIDTH = 8, 4
 
 
-def workflow_svg(document: Any, *, graphviz: bool = True) -> str:
-    """Graphviz draws it if it is allowed to, is installed and copes. The picture loads as `document`."""
+def workflow_svg(document: Any, *, graphviz: bool = True, drawn: Any = None) -> str:
+    """A picture that loads as `document`, and shows it or else `drawn`.
+
+    Graphviz draws it if it is allowed to, is installed and copes.
+    """
     from .dot import graphviz_svg
 
-    return embed_in_svg(document, (graphviz and graphviz_svg(document)) or draw_svg(layout(document)))
+    drawn = drawn or document
+    return embed_in_svg(document, (graphviz and graphviz_svg(drawn)) or draw_svg(layout(drawn)))
 
 
 def redraw(document: Any, earlier: bytes) -> str:
@@ -31,9 +35,10 @@ def redraw(document: Any, earlier: bytes) -> str:
 
 def draw_svg(picture: Layout) -> str:
     width, height = picture.width, picture.height
+    size = f'width="{width}" height="{height}" viewBox="0 0 {width} {height}"'
+    font = f'font-family="{_FONTS}" font-size="13" text-anchor="middle"'
     lines = [
-        f'<svg xmlns="http://www.w3.org/2000/svg" width="{width}" height="{height}"'
-        f' viewBox="0 0 {width} {height}" font-family="{_FONTS}" font-size="13" text-anchor="middle">',
+        f'<svg xmlns="http://www.w3.org/2000/svg" {size} {font}>',
         f'<rect width="{width}" height="{height}" rx="8" fill="#fff"/>',
         *map(_edge, picture.routes),
         *(_label(route, *route.label_at) for route in picture.routes if route.label_at),
@@ -71,10 +76,11 @@ def _rounded(points: list[tuple[int, int]]) -> Iterator[str]:
 def _label(route: Route, x: int, y: int) -> str:
     colours = EDGES[route.kind]
     width = max(map(columns, route.label)) * (COLUMN_WIDTH - 1) + 12
+    height = len(route.label) * LINE_HEIGHT + 2
     texts = "".join(_text(line, x, y + 4 + row * LINE_HEIGHT) for row, line in enumerate(route.label))
     return (
         f'<g class="label" font-size="11.5" fill="{colours.line}">'
-        f'<rect x="{x - width // 2}" y="{y - 9}" width="{width}" height="{len(route.label) * LINE_HEIGHT + 2}"'
+        f'<rect x="{x - width // 2}" y="{y - 9}" width="{width}" height="{height}"'
         f' rx="5" fill="{colours.fill}"/>{texts}</g>'
     )
 
@@ -95,7 +101,8 @@ def _box(box: Box) -> str:
     caption = box.caption and _text(box.caption, middle, box.y + 37, f' font-size="11" fill="{FAINT_INK}"')
     return (
         f'<g class="node {box.kind}"><title>{escape(one_line(box.id))}</title>'
-        f'<g fill="{colours.fill}" stroke="{colours.line}" stroke-width="1.2">{frames}</g>{title}{caption}</g>'
+        f'<g fill="{colours.fill}" stroke="{colours.line}" stroke-width="1.2">{frames}</g>'
+        f"{title}{caption}</g>"
     )
 
 

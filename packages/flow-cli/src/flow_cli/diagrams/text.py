@@ -15,6 +15,9 @@ from .palette import BOXES, EDGES
 Piece = tuple[str, str]
 """Some text and its Rich style."""
 
+WIDEST = 1_000
+"""Columns. A wider drawing could not be read, and its area can grow quadratically."""
+
 _UP, _DOWN, _LEFT, _RIGHT = 1, 2, 4, 8
 _JOINTS = " │││─╯╮┤─╰╭├─┴┬┼"  # by the directions that a cell connects
 _BORDERS = {"boundary": "╭╮╰╯─│┬", "subflow": "╔╗╚╝═║╤"}
@@ -36,11 +39,14 @@ class Drawing:
         for route in picture.routes:
             self._draw_ends(route, boxes[route.source])
 
-    def line(self, y: int) -> list[Piece]:
+    def line(self, y: int, selected: Box | None = None) -> list[Piece]:
         cells = {x: (_JOINTS[joint], style) for x, (joint, style) in self._joints.get(y, {}).items()}
         for x, text, style in self._texts.get(y, []) + self._marks.get(y, []):
             parts = text if len(text) == columns(text) else [text, *[""] * (columns(text) - 1)]
             cells.update((x + offset, (part, style)) for offset, part in enumerate(parts))
+        if selected and y == selected.y + 1:
+            inside = range(selected.x + 1, selected.x + selected.width)
+            cells.update((x, (cells[x][0], "bold reverse")) for x in inside if x in cells)
         pieces: list[Piece] = []
         run: list[str] = []
         end, current = 0, ""
@@ -72,13 +78,13 @@ class Drawing:
                     row[x] = (earlier | back * (at > start) | forth * (at < stop), style)
 
     def _draw_box(self, box: Box) -> None:
-        top_left, top_right, bottom_left, bottom_right, bar, side, _ = _BORDERS.get(box.kind, _PLAIN_BORDER)
+        border = list(_BORDERS.get(box.kind, _PLAIN_BORDER))
+        top_left, top_right, bottom_left, bottom_right, bar, side, _ = border
         style, inner = BOXES[box.kind].terminal, box.width - 1
         self._texts[box.y].append((box.x, top_left + bar * inner + top_right, style))
         self._texts[box.y + box.height].append((box.x, bottom_left + bar * inner + bottom_right, style))
-        for y, text, ink in ((box.y + 1, box.title, "bold"), (box.y + 2, box.caption, "dim"))[
-            : box.height - 1
-        ]:
+        lines = ((box.y + 1, box.title, "bold"), (box.y + 2, box.caption, "dim"))
+        for y, text, ink in lines[: box.height - 1]:
             self._texts[y].append((box.x, side + " " * inner + side, style))
             self._texts[y].append((box.x + box.width // 2 - columns(text) // 2, text, ink))
 
