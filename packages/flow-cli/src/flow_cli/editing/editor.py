@@ -96,7 +96,8 @@ class Editor:
 
     def preview(self, place: Place, text: str) -> dict[str, Any]:
         """The document that `enter` would give, for diagnostics while typing."""
-        return with_text(self.document, place, text)
+        document: dict[str, Any] = with_text(self.document, place, text)
+        return document
 
     def enter(self, place: Place, text: str) -> None:
         """Set a field of a form from what was typed. Empty text unsets it."""

@@ -27,6 +27,7 @@ _KIND_BY_KEY = {
     "subflow": "line",
 }
 _MOST_INLINE_FIELDS = 2
+_FIRST_IN_A_NODE = ("id", "type", "inputs", "outputs", "prompt", "code", "run", "signal", "subflow", "model")
 
 
 class Field(NamedTuple):
@@ -130,7 +131,10 @@ def _shape_at(document: dict[str, Any], place: Place) -> Shape:
         else:
             shape = shape.item if isinstance(shape, ListOf | MapOf) else _ANY
         if shape is NODE and isinstance(value, dict):
-            shape = Record(FIELDS_BY_TYPE.get(str(value.get("type", "agent")), NODE.fields), NODE.required)
+            fields = FIELDS_BY_TYPE.get(str(value.get("type", "agent")), NODE.fields)
+            shape = Record(
+                {key: fields[key] for key in _FIRST_IN_A_NODE if key in fields} | fields, NODE.required
+            )
         elif shape is EDGE.fields["while"][0]:
             shape = _WHILE
         elif isinstance(shape, Either) and PORT in shape.options:
@@ -155,7 +159,7 @@ def _kind(shape: Shape, place: Place, value: Any) -> str:
         return "items" if value is ABSENT or isinstance(value, container) else "json"
     if isinstance(shape, Choice | Number):
         return "choice" if isinstance(shape, Choice) else "number"
-    by_type = {("string",): "line", ("boolean",): "flag"}
+    by_type: dict[tuple[str, ...], str] = {("string",): "line", ("boolean",): "flag"}
     return _KIND_BY_KEY.get(str(place[-1])) or by_type.get(shape.kinds, "json")
 
 

@@ -46,7 +46,10 @@ def from_text(kind: str, text: str) -> Any:
         return text
     text = text.strip()
     if kind in _READERS and text[0] not in "[{":
-        return _READERS[kind](text)
+        try:
+            return _READERS[kind](text)
+        except RecursionError:
+            raise EditError("this is nested too deeply") from None
     try:
         return parse_source(text, "json").document
     except WorkflowValidationError as error:

@@ -110,11 +110,13 @@ def _require_free(workflow: Any, name: Any) -> None:
         raise EditError(f"the id {name!r} is taken")
 
 
-def add_node(document: Document, within: Place, kind: str, name: str | None) -> Any:
+def add_node(
+    document: Document, within: Place, kind: str, name: str | None, fields: Document | None = None
+) -> Any:
     workflow = value_at(document, within)
     name = free_name(workflow, kind) if name is None else name
     _require_free(workflow, name)
-    return append(document, (*within, "nodes"), _retyped({"id": name}, kind))
+    return append(document, (*within, "nodes"), _retyped({"id": name, "type": kind, **(fields or {})}, kind))
 
 
 def append(document: Document, place: Place, item: Any) -> Any:
@@ -182,7 +184,7 @@ def _schemas(node: Any, names: list[str]) -> list[tuple[str, Any]]:
 
 def _ports_of(workflow: Any, name: str, side: str, folder: Path) -> list[str]:
     if name == IN:
-        return _boundary_ports(workflow, "inputs")
+        return boundary_ports(workflow, "inputs")
     node = value_at(workflow, node_place(workflow, (), name))
     child = node.get("subflow")
     if isinstance(child, str):
@@ -190,10 +192,10 @@ def _ports_of(workflow: Any, name: str, side: str, folder: Path) -> list[str]:
             child = read_source(folder / child).document
         except WorkflowValidationError:
             return []  # the diagnostics say why
-    return _boundary_ports(child, side) if isinstance(child, dict) else port_names(node, side)
+    return boundary_ports(child, side) if isinstance(child, dict) else port_names(node, side)
 
 
-def _boundary_ports(workflow: Document, side: str) -> list[str]:
+def boundary_ports(workflow: Document, side: str) -> list[str]:
     if side == "inputs":
         return list(mapping_in(workflow, "state") | mapping_in(workflow, "in_schema"))
     edges = [edge for _, edge in objects_in(workflow, "edges") if edge.get("to") == OUTPUT]

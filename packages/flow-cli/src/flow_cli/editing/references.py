@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from flow_schema.diagnostics import Place
@@ -64,7 +64,7 @@ def _each(workflow: Document, key: str, follow: Callable[[Document], Any]) -> Do
     return {**workflow, key: [item for item in items if item is not ABSENT]}
 
 
-def _with_map(edge: Document, pairs: dict[str, tuple[str | None, Any]]) -> Any:
+def _with_map(edge: Document, pairs: Mapping[str, tuple[str | None, Any]]) -> Any:
     """`pairs` gives each old key its new key and port. An entry that lacks either is dropped."""
     kept = {old: (key, port) for old, (key, port) in pairs.items() if key is not None and port is not None}
     if isinstance(fanned := edge.get("fan_out"), str) and fanned in pairs:

@@ -28,12 +28,10 @@ def mapping_in(owner: dict[str, Any], key: str) -> dict[str, Any]:
 
 def value_at(value: Any, place: Place) -> Any:
     for step in place:
-        if isinstance(value, dict) and step in value:
-            value = value[step]
-        elif isinstance(value, list) and isinstance(step, int) and 0 <= step < len(value):
-            value = value[step]
-        else:
+        is_index = isinstance(value, list) and isinstance(step, int) and 0 <= step < len(value)
+        if not is_index and not (isinstance(value, dict) and step in value):
             return ABSENT
+        value = value[step]
     return value
 
 

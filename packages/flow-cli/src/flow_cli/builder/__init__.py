@@ -1,0 +1,1 @@
+"""`flow build`: the screens around `flow_cli.editing`."""
