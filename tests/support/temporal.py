@@ -27,7 +27,7 @@ def free_port():
 
 
 class TemporalServer:
-    """With a `database` file, it can be stopped and started again. `settings` are its dynamic configuration."""
+    """With a `database` file, it can be started again. `settings` are its dynamic configuration."""
 
     def __init__(self, database=None, settings=()):
         port = free_port()

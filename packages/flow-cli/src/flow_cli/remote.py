@@ -53,8 +53,8 @@ class RemoteProcess(RunProcess):
 
         options["checkpoint"] = self._runs = RemoteRuns(self._server)
         # Waiting for a run changes nothing about it, so whatever would change it must be refused.
-        changes = [value for name, value in options.items() if name not in ("checkpoint", "run_id")]
-        self._may_attach = self._command == "resume" and not any(changes)
+        given = {name for name, value in options.items() if value is not None and value != {}}
+        self._may_attach = self._command == "resume" and given <= {"checkpoint", "run_id", "answer_all"}
         return self._load_plan(arguments, options)
 
     def _execute(

@@ -129,9 +129,10 @@ class RemoteExecution:
         session, server = self._session, self._server
         info = self._runs.get(self._run_id)
         assert info
-        if not (earlier or info["rerun_of"] or session.options.get("workspace")):
+        source = earlier or self._runs.fetched.get(info["rerun_of"] or "")
+        queue = self._queue or (source.memo["queue"] if source else DEFAULT_QUEUE)
+        if not (source or session.options.get("workspace")):
             info["options"]["workspace"] = ""  # each worker's own
-        queue = self._queue or (earlier.memo["queue"] if earlier else DEFAULT_QUEUE)
         storage = require_worker(server, queue, session.plan, info["options"])["storage"]
         shelf = client_shelf(storage, self._run_id)
         known = [[each.info, store_journal(each.records)] for each in self._runs.fetched.values() if each]
@@ -147,12 +148,8 @@ class RemoteExecution:
 
     async def _launch(self, earlier: RemoteRun | None, start: Start, memo: Memo, shelf: Shelf) -> None:
         client, policies = self._server.client, WorkflowIDReusePolicy
-        if earlier:
-            latest = await client.get_workflow_handle(self._run_id).describe()
-            if latest.run_id != earlier.handle.run_id:  # someone else has resumed it since it was read
-                raise already_running(self._run_id)
-            if earlier.is_open:
-                await earlier.handle.terminate(reason="resumed")
+        if earlier and not await earlier.make_way():
+            raise already_running(self._run_id)
         try:
             handle = await client.start_workflow(
                 RUN,

@@ -17,7 +17,7 @@ from temporalio.client import (
     WorkflowQueryFailedError,
 )
 from temporalio.converter import PayloadConverter
-from temporalio.service import RPCStatusCode
+from temporalio.service import RPCError, RPCStatusCode
 
 from ..runtime.errors import StoreError
 from ..runtime.records import Record, RunInfo
@@ -45,7 +45,7 @@ class RemoteRun:
     def __init__(self, server: Server, execution: WorkflowExecution) -> None:
         self.handle: Handle = server.client.get_workflow_handle(execution.id, run_id=execution.run_id)
         self.memo = server.call(_memo_of(execution))
-        self.is_open = execution.status == WorkflowExecutionStatus.RUNNING
+        self._is_open = execution.status == WorkflowExecutionStatus.RUNNING
         self.shelf = client_shelf(self.memo["storage"], execution.id)
         self._server = server
         has_result = execution.status in (WorkflowExecutionStatus.COMPLETED, WorkflowExecutionStatus.FAILED)
@@ -58,6 +58,18 @@ class RemoteRun:
         if "journal" in self._message:
             return load_journal(self.shelf.unpack(self._message["journal"]))
         return load_journal(self.shelf.unpack(ask(self._server, self.handle, "journal")))
+
+    async def make_way(self) -> bool:
+        """End the workflow that holds a pause. Returns False if the run has been resumed meanwhile."""
+        latest = await self._server.client.get_workflow_handle(self.handle.id).describe()
+        try:
+            if self._is_open:
+                await self.handle.terminate(reason="resumed")
+        except RPCError as error:
+            if error.status == RPCStatusCode.NOT_FOUND:
+                return False
+            raise
+        return latest.run_id == self.handle.run_id
 
 
 def find_run(server: Server, run_id: str) -> RemoteRun | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple
@@ -24,6 +25,13 @@ from .server import ServerError, connect
 from .shelf import Storage
 from .workflows import SERVED, CheckWorkflow, PausedWorkflow, RunWorkflow, Served
 
+_SECRET_SETTINGS = (
+    "TEMPORAL_API_KEY",
+    "TEMPORAL_TLS_CLIENT_KEY",
+    "TEMPORAL_GRPC_META_",
+    "TEMPORAL_CODEC_AUTH",
+)
+
 
 class WorkerOptions(NamedTuple):
     address: str
@@ -36,6 +44,8 @@ class WorkerOptions(NamedTuple):
 async def serve(plans: Sequence[Plan], options: WorkerOptions, stopping: asyncio.Event) -> None:
     """Serve until `stopping` is set, and then until the attempts that have begun are over."""
     client, storage = await connect(options.address), Storage(options.storage)
+    for name in [name for name in os.environ if name.startswith(_SECRET_SETTINGS)]:
+        del os.environ[name]  # or an agent's shell could read it
     await _require_namespace(client, options.address)
     await asyncio.to_thread(storage.create)
     workers = []

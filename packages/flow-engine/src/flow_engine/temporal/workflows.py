@@ -45,6 +45,7 @@ MOST_DELIVERIES = 5  # or a script that kills its process would take down every 
 _MOST_EVENTS, _MOST_HISTORY_BYTES = 10_000, 8_000_000
 _MOST_TASK_BYTES = 1_500_000  # escaping may double this, and a message holds 4 MB
 _MEMO_SECONDS = 10
+_TICK_SECONDS = 0.001
 
 
 class Served(NamedTuple):
@@ -80,10 +81,10 @@ class RunWorkflow:
             if not stretch.sent and self._log and self._is_long():
                 self._continue_as_new(start)
             is_task_full = self._send()
-            self._withdraw_halted()
-            self._publish_spending()
             if not stretch.run.is_idle:
+                self._publish_spending()
                 await self._wait(is_task_full)
+                self._withdraw_halted()
         return self._finish()
 
     @workflow.signal
@@ -113,20 +114,24 @@ class RunWorkflow:
         self._stretch.apply(entry)
 
     async def _wait(self, is_task_full: bool) -> None:
-        due = self._stretch.next_timer
-        seconds = None if due is None else due - workflow.time()
+        """This always yields, since an activity cannot be cancelled before its handle's task has begun."""
+        stretch = self._stretch
+        due = stretch.next_timer
+        is_due = due is not None and due <= workflow.time()
+        timeout = None if due is None or is_due else due - workflow.time() + _TICK_SECONDS
+        has_news = is_due or stretch.run.scheduler.halts != self._halts_seen
         try:
-            if seconds is not None and seconds <= 0:
-                self._note("fired")
-            else:
-                timeout = 0.001 if is_task_full else seconds and seconds + 0.001
-                await workflow.wait_condition(lambda: bool(self._inbox), timeout=timeout)
+            await workflow.wait_condition(
+                lambda: has_news or bool(self._inbox), timeout=_TICK_SECONDS if is_task_full else timeout
+            )
         except TimeoutError:
             pass
         except asyncio.CancelledError:
             self._note("cancelled")
         while self._inbox:
             self._note(*self._inbox.popleft())
+        while (due := stretch.next_timer) is not None and due <= workflow.time():
+            self._note("fired")
 
     def _send(self) -> bool:
         """Start what the window has room for. Returns True if the rest must wait for the next task."""
