@@ -22,7 +22,7 @@ def describe_machine() -> str:
         f"Measured on {os.cpu_count()} cores of {get_cpu_info().get('brand_raw', 'an unnamed processor')} "
         f"({platform.machine()}) with {memory:.0f} GiB, {platform.system()}, "
         f"{platform.python_implementation()} {platform.python_version()}, SQLite {sqlite3.sqlite_version} "
-        f"and Flow {version('flow-engine')}."
+        f"and Flow {version('flow-engine')}, at a load average of {os.getloadavg()[1]:.1f}."
     )
 
 
