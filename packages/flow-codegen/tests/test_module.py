@@ -1,6 +1,7 @@
 """`flow generate` without `--portable`."""
 
 import asyncio
+import os
 import shutil
 import sys
 
@@ -139,6 +140,12 @@ def test_local_code_is_found_from_another_folder(tmp_path, write, bare_python):
     assert run_program(bare_python, tmp_path / "out/wf.py", cwd="/").output == {
         "r": f"{tmp_path}/out/runtime"
     }
+
+
+def test_special_file_is_not_replaced(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    result = flow("generate", save(tmp_path, ADDS_ONE), "-o", tmp_path / "pipe")
+    assert "not a regular file" in result.stderr and (tmp_path / "pipe").is_fifo()
 
 
 def test_provider_can_be_left_to_the_run(tmp_path, bare_python):

@@ -70,7 +70,7 @@ def test_modules_pass_ruff(settings, tmp_path):
 
 def imports_of(*command):
     result = run_program(command[0], "-X", "importtime", *command[1:])
-    assert result.output
+    assert result.exit_code == 0, str(result)
     return {line.rpartition("|")[2].strip() for line in result.stderr.splitlines()}
 
 
@@ -87,6 +87,8 @@ def test_plain_run_imports_nothing_slow(tmp_path, bare_python):
         "logging",
         "ast",
     }
+    # From Python 3.14, argparse itself imports some of them.
+    slow -= imports_of(bare_python, "-c", "import argparse; argparse.HelpFormatter('', width=80)")
     assert imports_of(bare_python, tmp_path / "wf.py", "--no-record") & slow == set()
     assert "sqlite3" in imports_of(bare_python, tmp_path / "wf.py")
 

@@ -110,6 +110,8 @@ def write_module(workflow: Workflow, path: str | os.PathLike[str]) -> Module:
         )
     if target.is_dir():
         raise BundleError(f"{path} is a folder; name a file, or add --portable for a bundle")
+    if Path(path).exists() and not target.is_file():
+        raise BundleError(f"{path} is not a regular file; leave out -o to write to standard output")
     target.parent.mkdir(parents=True, exist_ok=True)
     write_atomically(target, module.text.encode())
     return module
