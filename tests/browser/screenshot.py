@@ -17,7 +17,12 @@ NOTES = """Version 2.4 lets you schedule exports, and halves the time that a sea
 • Uploads over 25 MB now fail with a clear message."""
 
 NODES = [
-    script("changes", "return [f'Change {n} since {since}' for n in range(48)]", {"since": TEXT}, {"commits": array(TEXT)}),
+    script(
+        "changes",
+        "return [f'Change {n} since {since}' for n in range(48)]",
+        {"since": TEXT},
+        {"commits": array(TEXT)},
+    ),
     agent("summarise", "Summarise: {{ commit }}", {"commit": TEXT}, {"line": TEXT}, on_error="drop_item"),
     script("run_tests", "import time\ntime.sleep(2)\nreturn 0", outputs={"failing": INT}),
     agent(
@@ -37,7 +42,7 @@ NODES = [
         prompt="Publish these notes?\n\n{{ notes }}",
     ),
     script("publish", "return f'Published to {channel}'", {"channel": {}}, {"result": TEXT}),
-]  # fmt: skip
+]
 EDGES = [
     edge("$in", "changes", "since"),
     edge("changes", "summarise", "commits:commit", fan_out="commits"),
@@ -83,6 +88,7 @@ def take(target):
             page = browser.new_page(viewport={"width": 1440, "height": 940}, device_scale_factor=1.5)
             page.goto(f"{ui.url}#/run?id={run}&node=draft")
             page.get_by_text("Round 2 of 2").wait_for()
+            page.get_by_role("link", name="Inbox 1").wait_for()
             page.screenshot(path=target)
 
 

@@ -25,9 +25,9 @@ from support.documents import (
     script,
     subflow,
     when,
-)  # fmt: skip
+)
 from support.model_server import ModelServer, Reply, ToolCall
-from support.ui import held_until
+from support.ui import Ui, held_until
 
 pytestmark = pytest.mark.slow
 
@@ -163,6 +163,19 @@ def test_a_run_is_started_cancelled_resumed_rerun_and_saved_as_a_case(page, expe
         "x": "=30"
     }
     assert len(flow("runs", "list", "--json").json) == 2
+
+
+def test_a_run_over_its_budget_resumes_with_a_new_ceiling(page, expect, tmp_path):
+    content = document([agent("a", model="m"), agent("b", model="m")], [edge("a", "b")], provider="openai")
+    with ModelServer(["one", "two"]) as server, Ui(tmp_path, env=server.env) as other:
+        flow("run", save(tmp_path, content), "--run-id=r", "--max-tokens=5", env=server.env)
+        page = page.context.new_page()
+        page.goto(f"{other.url}#/run?id=r")
+        page.get_by_role("button", name="Resume").click()
+        page.get_by_label("New token ceiling").fill("100")
+        page.keyboard.press("Enter")
+        expect(status(page)).to_have_text("succeeded")
+    assert len(server.requests) == 2
 
 
 def tab_to(page, target):

@@ -4,6 +4,7 @@ import base64
 import json
 import shlex
 import sys
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -93,6 +94,27 @@ def test_each_request_is_answered_alone_and_a_wrong_answer_leaves_it_open(ui, fo
         ui.call("inbox/answer", run="r", request="ask[1]", value="21")
     ui.call("inbox/answer", run="r", request="ask[0]", value="10")
     assert output_of(ui, "r") == {"results": [10, 20]} and ui.call("inbox/count") == 0
+
+
+def test_answers_given_at_once_all_arrive(ui, folder):
+    flow("run", save(folder, fan(human("ask", inputs={"x": INT}, outputs={"x": INT}), [0] * 3)), "--run-id=r")
+    with ThreadPoolExecutor() as pool:
+        list(
+            pool.map(lambda n: ui.call("inbox/answer", run="r", request=f"ask[{n}]", value=str(n)), range(3))
+        )
+    assert output_of(ui, "r") == {"results": [0, 1, 2]}
+
+
+def test_the_request_of_a_run_that_crashed_can_be_answered(ui, folder):
+    crash = "import os\nif not os.path.exists('crashed'):\n    open('crashed', 'w')\n    os._exit(9)"
+    nodes = [human("ask"), script("crash", held_until(folder / "go") + crash)]
+    save(folder, document(nodes, [edge("ask", "$output", "answer")]))
+    run = start(ui)
+    wait_until(lambda: ui.call("inbox/count"))
+    (folder / "go").touch()
+    assert ui.wait_for(run, "interrupted")["states"]["crash"]["status"] == "interrupted"
+    ui.call("inbox/answer", run=run, request="ask", value='"yes"')
+    assert output_of(ui, run) == {"answer": "yes"}
 
 
 def test_a_generated_modules_request_is_answered_by_that_module(ui, folder):

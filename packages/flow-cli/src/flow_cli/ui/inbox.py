@@ -46,7 +46,8 @@ class _Requests:
         return list(self._in_journal.values())
 
     def _read_journal(self, store: SQLiteCheckpointStore, run_id: str) -> None:
-        for self._position, records in store.commits(run_id, self._position):
+        for position, records in store.commits(run_id, self._position):
+            self._position = position
             for record in records:
                 if record["status"] == "waiting":
                     self._in_journal[record["address"]] = record["request"]

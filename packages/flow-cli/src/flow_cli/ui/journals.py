@@ -55,7 +55,8 @@ class FollowedRun:
     def catch_up(self) -> None:
         known = len(self.timeline.entries)
         try:
-            for self.position, records in self._store.commits(self.info["id"], self.position):  # noqa: B020
+            for position, records in self._store.commits(self.info["id"], self.position):
+                self.position = position
                 self.timeline.add(records)
         finally:
             for entry in self.timeline.entries[known:]:
@@ -77,7 +78,7 @@ class FollowedRun:
         document = self._document
         for name in path_of(frame).split("/") if frame else ():
             children = (node.get("subflow") for node in document["nodes"] if address_part(node["id"]) == name)
-            if not (document := next(children, None) or {}):
+            if not (document := next(filter(None, children), {})):
                 raise Refusal(f"run {self.info['id']!r} has no subflow {frame!r}", 404)
         return document
 

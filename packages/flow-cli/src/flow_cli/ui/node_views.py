@@ -120,7 +120,7 @@ def _describe_entry(entry: Entry, whole: bool) -> dict[str, Any]:
 
 
 def _describe_transcript(transcript: list[dict[str, Any]], whole: bool) -> list[dict[str, Any]]:
-    parts = []
+    parts: list[dict[str, Any]] = []
     for is_text, run_of_parts in groupby(transcript, lambda part: "text" in part):
         if is_text:  # a reply streams in as many pieces
             parts.append({"kind": "text", "value": shown("".join(p["text"] for p in run_of_parts), whole)})

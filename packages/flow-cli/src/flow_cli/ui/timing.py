@@ -63,7 +63,7 @@ def _awaited_nodes(document: dict[str, Any]) -> dict[str, set[str]]:
             if vertex < len(names):
                 awaited[name].add(names[vertex])
             else:
-                vertices += before[vertex]
+                vertices.extend(before[vertex])  # a decision stands for what it waits for
     return awaited
 
 

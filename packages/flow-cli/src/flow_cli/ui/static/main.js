@@ -31,6 +31,7 @@ function navigate() {
   if (shown?.page !== page || shown.subject !== subject) {
     const isFirst = !shown;
     shown?.leaving.abort();
+    document.querySelector("dialog")?.close();
     const [root, leaving] = [h("div", { class: "page" }), new AbortController()];
     main.replaceChildren(root);
     shown = { page, subject, leaving, update: PAGES.get(page)(root, leaving.signal, subject) };

@@ -7,14 +7,14 @@ import { trouble } from "../shared/widgets.js";
 import { connectByDragging } from "./connecting.js";
 import { formPanel } from "./panel.js";
 import { problemList } from "./problems.js";
-import { createSession, samePlace } from "./session.js";
+import { samePlace, Session } from "./session.js";
 import { editorHeader, palette, save } from "./toolbar.js";
 
 /** $in and $output have no position, and stand for the workflow itself. */
 const placeIn = ({ within }, list, position) => (position == null ? within : [...within, list, position]);
 
 export function editorPage(root, signal, file) {
-  const session = createSession(file, draw);
+  const session = new Session(file, draw);
   const graph = createGraph(signal, {
     onNode: (box) => session.select(placeIn(session.shown, "nodes", box.position)),
     onEdge: (route) => session.select(placeIn(session.shown, "edges", route.position)),
@@ -41,7 +41,8 @@ export function editorPage(root, signal, file) {
     render(problems, problemList(session));
     render(panel, formPanel(session));
     if (!samePlace(selected, shownPlace)) panel.scrollTop = 0;
-    if (hasNewPicture) graph.draw(shown.picture, !samePlace(shown.within, drawnWithin));
+    const isElsewhere = !samePlace(shown.within, drawnWithin);
+    if (hasNewPicture || isElsewhere) graph.draw(shown.picture, isElsewhere);
     [drawnWithin, shownPlace] = [shown.within, selected];
     markGraph(graph, session);
   }
@@ -55,7 +56,9 @@ export function editorPage(root, signal, file) {
     session.edit("connect", session.shown.within, source, target),
   );
   addEventListener("keydown", (event) => session.shown && shortcut(session, event), { signal });
-  return poll(session.sync, { every: 1500, signal, onError });
+  // Text that is being typed belongs to the version on the page, so that version stays until it is entered.
+  const sync = () => document.activeElement.isBeingEdited || session.sync();
+  return poll(sync, { every: 1500, signal, onError });
 }
 
 function markGraph(graph, { shown, selected }) {

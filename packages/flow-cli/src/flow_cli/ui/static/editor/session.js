@@ -4,77 +4,80 @@ import { call } from "../shared/api.js";
 
 export const samePlace = (first, second) => JSON.stringify(first) === JSON.stringify(second);
 
-/** `onChange` is called whenever there is something new to draw. */
-export function createSession(file, onChange) {
-  let queue = Promise.resolve();
+const workflowOf = (place) => (typeof place.at(-1) === "number" ? place.slice(0, -2) : place);
 
-  const session = {
-    file,
-    selected: [], // the place of a node, an edge, or a workflow (the file's own, or an inline subflow)
-    shown: null, // the diagram, the problems and the state of saving
-    form: null,
+export class Session {
+  selected = []; // the place of a node, an edge, or a workflow: the file's own or an inline subflow
+  shown = null; // the diagram, the problems and the state of saving
+  form = null;
+  #queue = Promise.resolve();
+  #draw;
 
-    select: (place) => inTurn(() => load(place, !samePlace(workflowOf(place), session.shown?.within))),
+  /** `draw` is called whenever there is something new, and told whether that includes the picture. */
+  constructor(file, draw) {
+    this.file = file;
+    this.#draw = draw;
+  }
 
-    /** What is added becomes the selection. */
-    edit: (action, place = [], text = "", target = "") =>
-      inTurn(async () => {
-        const added = await call("editor/edit", {
-          file,
-          version: session.shown.version,
-          action,
-          place,
-          text,
-          target,
-        });
-        const isGone = action === "remove" && samePlace(place, session.selected);
-        await load(added ?? (isGone ? session.shown.within : session.selected), true);
-      }),
+  select(place) {
+    return this.#inTurn(() => this.#load(place, !samePlace(workflowOf(place), this.shown?.within)));
+  }
 
-    preview: (place, text) =>
-      inTurn(async () => {
-        session.shown.problems = await call("editor/preview", { file, place, text });
-        onChange(false);
-      }),
+  /** What is added becomes the selection. */
+  edit(action, place = [], text = "", target = "") {
+    return this.#inTurn(async () => {
+      const added = await this.#call("edit", { version: this.shown.version, action, place, text, target });
+      const isGone = action === "remove" && samePlace(place, this.selected);
+      await this.#load(added ?? (isGone ? this.shown.within : this.selected));
+    });
+  }
 
-    /** False if the file has changed on disk, and so was left alone. */
-    save: (overwrite = false) =>
-      inTurn(async () => {
-        const { saved } = await call("editor/save", { file, version: session.shown.version, overwrite });
-        await load(session.selected, true);
-        return saved;
-      }),
+  preview(place, text) {
+    return this.#inTurn(async () => {
+      this.shown.problems = await this.#call("preview", { place, text });
+      this.#draw(false);
+    });
+  }
 
-    /** Takes up what another tab or program has done. */
-    sync: () =>
-      inTurn(async () => {
-        const status = await call("editor/status", { file });
-        if (Object.keys(status).some((key) => status[key] !== session.shown?.[key]))
-          await load(session.selected, true);
-      }),
+  /** False if the file has changed on disk, and so was left alone. */
+  save(overwrite = false) {
+    return this.#inTurn(async () => {
+      const { saved } = await this.#call("save", { version: this.shown.version, overwrite });
+      await this.#load(this.selected);
+      return saved;
+    });
+  }
 
-    settled: () => queue,
-  };
+  /** Takes up what another tab or program has done. */
+  sync() {
+    return this.#inTurn(async () => {
+      const status = await this.#call("status");
+      if (Object.keys(status).some((key) => status[key] !== this.shown?.[key]))
+        await this.#load(this.selected);
+    });
+  }
 
-  function inTurn(task) {
-    const result = queue.then(task);
-    queue = result.catch(() => {}); // the caller gets the error
+  settled() {
+    return this.#queue;
+  }
+
+  #call(name, parameters) {
+    return call(`editor/${name}`, { file: this.file, ...parameters });
+  }
+
+  #inTurn(task) {
+    const result = this.#queue.then(task);
+    this.#queue = result.catch(() => {}); // the caller gets the error
     return result;
   }
 
-  async function load(place, withDiagram) {
-    const shown = withDiagram
-      ? await call("editor/show", { file, within: workflowOf(place) })
-      : session.shown;
-    const form = await call("editor/form", { file, place });
-    if (!form) return load(shown.within, withDiagram);
+  async #load(place, withDiagram = true) {
+    const shown = withDiagram ? await this.#call("show", { within: workflowOf(place) }) : this.shown;
+    const form = await this.#call("form", { place });
+    if (!form) return this.#load(shown.within);
     const hasNewPicture =
-      withDiagram && JSON.stringify(shown.picture) !== JSON.stringify(session.shown?.picture);
-    Object.assign(session, { shown, form, selected: place });
-    onChange(hasNewPicture);
+      withDiagram && JSON.stringify(shown.picture) !== JSON.stringify(this.shown?.picture);
+    Object.assign(this, { shown, form, selected: place });
+    this.#draw(hasNewPicture);
   }
-
-  return session;
 }
-
-const workflowOf = (place) => (typeof place.at(-1) === "number" ? place.slice(0, -2) : place);

@@ -21,7 +21,7 @@ export function nodeMarks(box, states) {
     ...items.map(([status, count]) => `${number(count)} ${status}`),
   ];
   const tally = [
-    state.items && `${number(state.items.done ?? 0)}/${number(state.count)}`,
+    state.items && progress(state.items.done ?? 0, state.count),
     state.turns > 1 && `×${state.turns}`,
   ];
   return {
@@ -35,16 +35,19 @@ export function nodeMarks(box, states) {
   };
 }
 
+const progress = (done, count) => (done === count ? number(count) : `${number(done)}/${number(count)}`);
+
 const seal = (status) =>
   svg("g", { class: "seal" }, svg("circle", { r: 9 }), icon(status, { x: -6, y: -6, width: 12, height: 12 }));
 
 function tag(text, box) {
   const width = text.length * 6.2 + 12;
+  const left = Math.max(box.width + 8 - width, box.width / 2 + 7); // clear of an arrow into the middle
   return (
     text &&
     svg(
       "g",
-      { class: "tally", transform: `translate(${box.width + 8 - width} -9)` },
+      { class: "tally", transform: `translate(${left} -9)` },
       svg("rect", { width, height: 16, rx: 8 }),
       svg("text", { x: width / 2, y: 11.5 }, text),
     )

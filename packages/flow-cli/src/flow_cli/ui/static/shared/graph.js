@@ -18,7 +18,7 @@ export function createGraph(signal, { onNode, onEdge }) {
     const attributes = {
       class: "drawing",
       viewBox: `0 0 ${picture.width} ${picture.height}`,
-      onkeydown: moveFocus,
+      onkeydown: (event) => moveFocus(event, [...nodes.values()]),
     };
     const parts = [
       edges.map((edge) => edge.element),
@@ -29,27 +29,6 @@ export function createGraph(signal, { onNode, onEdge }) {
     const entrance = nodes.get(focused ?? selected) ?? nodes.values().next().value;
     if (entrance) makeTabStop(entrance.element);
     if (focused) entrance?.element.focus({ preventScroll: true });
-  }
-
-  // The graph is one stop for Tab; the arrow keys move within it.
-  function makeTabStop(element) {
-    viewport.element.querySelector('.node[tabindex="0"]')?.setAttribute("tabindex", -1);
-    element.setAttribute("tabindex", 0);
-  }
-
-  function moveFocus(event) {
-    const all = [...nodes.values()];
-    const next = event.altKey
-      ? null
-      : neighbour(
-          all,
-          all.findIndex((node) => node.element === event.target),
-          event.key,
-        );
-    if (!next) return;
-    event.preventDefault();
-    makeTabStop(next.element);
-    next.element.focus();
   }
 
   /** `markNode` gives a box's `look` (classes), `words` (for screen readers) and `extras` (more to draw). */
@@ -77,6 +56,21 @@ export function createGraph(signal, { onNode, onEdge }) {
   }
 
   return { element: viewport.element, draw, mark };
+}
+
+// The graph is one stop for Tab; the arrow keys move within it.
+function makeTabStop(element) {
+  element.ownerSVGElement.querySelector('.node[tabindex="0"]')?.setAttribute("tabindex", -1);
+  element.setAttribute("tabindex", 0);
+}
+
+function moveFocus(event, nodes) {
+  const at = nodes.findIndex((node) => node.element === event.target);
+  const next = !event.altKey && neighbour(nodes, at, event.key);
+  if (!next) return;
+  event.preventDefault();
+  makeTabStop(next.element);
+  next.element.focus();
 }
 
 function neighbour(nodes, at, key) {

@@ -31,7 +31,7 @@ export function schemaField(name, schema, { required = false, initial, root = sc
         return text;
       } catch (error) {
         control.focus();
-        throw new Error(`${name}: ${error.message}`);
+        throw new Error(`${name}: ${error.message}`, { cause: error });
       }
     },
   };
@@ -136,7 +136,7 @@ function jsonControl(schema, initial) {
       return control.value;
     } catch (error) {
       if (takesText) return JSON.stringify(control.value);
-      throw new Error(`write JSON (${error.message})`);
+      throw new Error(`write JSON (${error.message})`, { cause: error });
     }
   }
   return { control, read };

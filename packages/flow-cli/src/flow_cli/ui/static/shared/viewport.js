@@ -15,17 +15,12 @@ export function createViewport(signal) {
   let [drawing, scale, isFitted] = [null, 1, true];
 
   function resize(wanted) {
-    const middle = [
-      scroller.scrollLeft + scroller.clientWidth / 2,
-      scroller.scrollTop + scroller.clientHeight / 2,
-    ];
+    const [across, down] = [scroller.clientWidth / 2, scroller.clientHeight / 2];
+    const [x, y] = [scroller.scrollLeft + across, scroller.scrollTop + down];
     const [growth, { width, height }] = [wanted / scale, drawing.viewBox.baseVal];
     scale = wanted;
     drawing.style.cssText = `width: ${width * scale}px; height: ${height * scale}px`;
-    scroller.scrollTo(
-      middle[0] * growth - scroller.clientWidth / 2,
-      middle[1] * growth - scroller.clientHeight / 2,
-    );
+    scroller.scrollTo(x * growth - across, y * growth - down);
   }
 
   function fit(smallest) {
