@@ -2,6 +2,7 @@
 
 import base64
 import json
+import os
 import shlex
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +13,8 @@ from flow_engine import SQLiteCheckpointStore, execute_sync
 from support.command import flow, run_program
 from support.documents import ANY, INT, TEXT, alone, document, edge, fan, human, increment, load, save, script
 from support.processes import wait_until
+from support.schedules import asking, timer
+from support.systemd import FakeSystemd, run_unit, unit_files
 from support.ui import RefusedError, held_until
 
 
@@ -124,6 +127,16 @@ def test_a_generated_modules_request_is_answered_by_that_module(ui, folder):
     assert run_program(sys.executable, module, "--run-id=r").exit_code == 3
     ui.call("inbox/answer", run="r", request="ask", value='"true"')
     assert output_of(ui, "r") == {"answer": "true"}
+
+
+def test_a_timers_run_appears_and_is_answered(ui, folder, tmp_path, monkeypatch):
+    monkeypatch.setenv("PATH", str(FakeSystemd(tmp_path / "systemd").folder), prepend=os.pathsep)
+    path = save(folder, asking(timer(), "go", {"answer": INT}))
+    assert flow("scheduling", "install", path, "--no-venv", f"--python={sys.executable}").exit_code == 0
+    run = run_unit(*unit_files("flow-timer-*.service")).context["runId"]
+    assert ui.wait_for(run, "paused")["states"]["ask"]["status"] == "waiting"
+    ui.call("inbox/answer", run=run, request="ask", value="7")
+    assert output_of(ui, run) == {"result": "7"}
 
 
 def test_an_answer_to_a_changed_workflow_is_refused_and_a_paused_run_can_be_cancelled(ui, folder):
