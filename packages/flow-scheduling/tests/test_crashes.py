@@ -89,6 +89,26 @@ def test_an_event_waits_while_its_firing_cannot_start(install, listener, tmp_pat
     assert sender.output(receipt) == {"result": "kept"}
 
 
+def test_a_firing_that_cannot_be_resumed_yet_waits_and_holds_up_no_other(install, listener, tmp_path):
+    (keys := tmp_path / "keys").touch()
+    schedule = hook()
+    report = install(one_step(schedule, GATED), env_file=str(keys))
+    sender = HttpHook(report)
+    listener.start()
+    receipt = sender.accepted({})
+    wait_until(lambda: started_in(report.schedule))
+    listener.stop()
+    keys.unlink()
+    install(one_step(schedule))
+    listener.start("--max-firings", "1")
+    assert sender.output(sender.accepted({"text": "later"})) == {"result": "later"}
+    assert sender.status(receipt)["status"] == "queued"
+    keys.touch()
+    open_gate(report.schedule)
+    start("case")
+    assert sender.output(receipt) == {"result": "default"}
+
+
 @pytest.mark.parametrize("count", [24, pytest.param(500, marks=[pytest.mark.slow, pytest.mark.timeout(900)])])
 def test_three_kills_lose_no_event_and_double_none(install, listener, count):
     report = install(one_step(hook(), PAID))

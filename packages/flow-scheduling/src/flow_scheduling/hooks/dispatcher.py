@@ -17,7 +17,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import IO, Any
 
-from flow_engine import StoreError
+from flow_engine import RunInfo, StoreError
 from flow_engine.inspection import Timeline
 
 from ..errors import SchedulingError
@@ -31,6 +31,7 @@ from .refusal import Refusal
 RETRY_SECONDS = 30
 _ORPHAN_POLL_SECONDS = 0.1
 _MOST_STARTS = 3
+_CUT_SHORT = ("interrupted", "cancelled")
 
 
 class Dispatcher:
@@ -39,7 +40,7 @@ class Dispatcher:
         self._folder = listener_folder() / "firings"
         self._folder.mkdir(mode=0o700, exist_ok=True)
         self._taken: dict[int, tuple[str, asyncio.Task[None]]] = {}
-        self._held_until: dict[str, float] = {}
+        self._held_until: dict[str | int, float] = {}  # by hook, or by job
         self._is_closing = False
 
     def retry_now(self) -> None:
@@ -49,8 +50,10 @@ class Dispatcher:
         """Start what there is room for. The hook with the fewest firings goes first, so none is starved."""
         while not self._is_closing and len(self._taken) < self._desk.limits.max_firings:
             busy, now = Counter(hook for hook, _ in self._taken.values()), time.monotonic()
-            ready = [name for name in self._queue.counts() if self._held_until.get(name, 0) <= now]
-            jobs = [self._queue.next_of(name, self._taken) for name in ready if name in self._desk.intakes]
+            self._held_until = {key: until for key, until in self._held_until.items() if until > now}
+            passed_over = [*self._taken, *(key for key in self._held_until if isinstance(key, int))]
+            ready = (self._queue.counts().keys() & self._desk.intakes.keys()) - self._held_until.keys()
+            jobs = [self._queue.next_of(name, passed_over) for name in ready]
             job = min(filter(None, jobs), key=lambda job: (busy[job.hook], job.number), default=None)
             if job is None:
                 return
@@ -74,7 +77,9 @@ class Dispatcher:
             else:
                 raise SchedulingError("its process keeps ending without a result")
         except (SchedulingError, StoreError, OSError) as error:
-            self._held_until[job.hook] = time.monotonic() + RETRY_SECONDS
+            self._held_until[job.number if self._has_begun(job) else job.hook] = (
+                time.monotonic() + RETRY_SECONDS
+            )
             log.error(
                 "%r: %s stays queued, to be tried in %d s: %s", job.hook, job.run_id, RETRY_SECONDS, error
             )
@@ -83,6 +88,12 @@ class Dispatcher:
         finally:
             del self._taken[job.number]
         self.fill()
+
+    def _has_begun(self, job: Job) -> bool:
+        """What keeps a new run from starting would keep the hook's others too; not so with an old run."""
+        with suppress(KeyError, StoreError):
+            return bool(self._desk.store_of(self._desk.intakes[job.hook].hook).get(job.run_id))
+        return False
 
     async def _advance(self, job: Job) -> bool:
         """Gives False if the job's process was cut short, and is to be started again."""
@@ -106,8 +117,8 @@ class Dispatcher:
                 await self._run(*launch, output)
                 if not (envelope := _envelope_in(output)):
                     return False
-        if not envelope["success"] and not self._desk.store_of(intake.hook).get(job.run_id):
-            file.unlink()  # nothing ran, as when a key is missing, so the event waits for that to be mended
+        if _has_not_run(envelope, self._desk.store_of(intake.hook).get(job.run_id)):
+            file.unlink()
             raise SchedulingError(envelope["message"])
         return self._finish(job, file, envelope)
 
@@ -125,7 +136,7 @@ class Dispatcher:
             entries = Timeline(store.records(job.run_id)).entries
             waiting = {each["address"] for each in entries if each["status"] == "waiting"}
             answers = {address: value for address, value in body.items() if address in waiting}
-        if not answers and run["status"] not in ("interrupted", "cancelled"):
+        if not answers and run["status"] not in _CUT_SHORT:
             return None
         # Only the bundle that began a run can continue it, whatever has been installed since.
         return [run["python"], str(run["file"])], request | {"answers": answers}
@@ -159,6 +170,13 @@ class Dispatcher:
         if envelope:
             log.info("%r: %s: %s", job.hook, job.run_id, envelope["message"])
         return True
+
+
+def _has_not_run(envelope: dict[str, Any], run: RunInfo | None) -> bool:
+    """Whether the job was refused, as when a key is missing, and should wait for that to be mended."""
+    if envelope["success"] or not run:
+        return not envelope["success"]
+    return "stoppedBy" not in envelope["context"] and run["status"] in _CUT_SHORT
 
 
 async def _until_locked(file: IO[bytes]) -> None:

@@ -81,7 +81,8 @@ class Supervisor:
                 envelope: Envelope = json.load(output)
             except ValueError:
                 ending = f"was killed by signal {-code}" if code < 0 else f"exited with code {code}"
-                return self._failure(reason or f"the firing's process {ending}, and gave no result"), 1
+                message = reason or f"the firing's process {ending}, and gave no result"
+                return self._failure(message, stoppedBy={"reason": "cancelled" if reason else "failed"}), 1
         if envelope["success"]:
             return envelope, 0
         return (envelope | {"message": reason}, 1) if reason and code != 3 else (envelope, code)
@@ -120,6 +121,6 @@ class Supervisor:
                 return entry is None or entry["state"] == "stopped"
         return False
 
-    def _failure(self, message: str) -> Envelope:
-        context = {"workflow": self._schedule.workflow, "runId": self._request["run_id"]}
+    def _failure(self, message: str, **more: Any) -> Envelope:
+        context = {"workflow": self._schedule.workflow, "runId": self._request["run_id"], **more}
         return {"success": False, "message": message, "output": {}, "context": context}
