@@ -39,6 +39,18 @@ def test_one_case_with_its_trace(folder):
     assert result.exit_code == 0 and "publish   ran" in result.stdout and "wrong" not in result.stdout
 
 
+def test_a_suite_runs_once_however_it_is_named(folder):
+    result = flow("test", ".", "flow.json", "flow.test.json", cwd=folder)
+    assert "\n1 passed, 1 failed, 1 error in" in result.stdout
+
+
+def test_a_script_that_changes_folder_leaves_the_rest_alone(write_suite, tmp_path):
+    for name in "ab":
+        write_suite(alone(script("s", "import os\nos.chdir(ctx.workspace)")), {}, name=name)
+    result = flow("test", ".", "--coverage", "--junit=report.xml", cwd=tmp_path)
+    assert result.exit_code == 0 and (tmp_path / "report.xml").exists(), str(result)
+
+
 def test_an_unknown_case_is_no_pass(folder):
     result = flow("test", "flow.json", "--case", "shps", cwd=folder)
     assert result.exit_code == 1 and "did you mean 'ships'" in result.stdout
@@ -111,7 +123,15 @@ def test_no_model_library_is_imported(folder):
 
 
 @pytest.mark.parametrize(
-    "arguments", [(), (".", "--fail-under=nan"), ("--from-run=r", "--coverage"), ("--from-run=r", ".")]
+    "arguments",
+    [
+        (),
+        (".", "--fail-under=nan"),
+        ("--from-run=r", "--coverage"),
+        ("--from-run=r", "."),
+        (".", "--run-scripts"),
+        ("--junit", "flow.json", "flow.test.json"),
+    ],
 )
 def test_misuse(folder, arguments):
     assert flow("test", *arguments, cwd=folder).exit_code == 2

@@ -9,7 +9,6 @@ import pytest
 from flow_engine import MemoryCheckpointStore, WorkflowError, execute_sync
 from flow_schema import load_workflow, read_source
 from flow_testing import Coverage, SuiteError, append_case_from_run, load_suite, run_case
-from flow_testing.from_run import add_case
 from support.command import flow
 from support.documents import (
     ANY,
@@ -53,7 +52,7 @@ def record(store, tmp_path, monkeypatch):
 def passing_case(path):
     """The last case of a suite, which must pass."""
     suite = load_suite(path)
-    assert run_case(suite, suite.cases[-1], allow_script_stub=True).problems == []
+    assert run_case(suite, suite.cases[-1]).problems == []
     return read_source(path).document["cases"][-1]
 
 
@@ -75,8 +74,11 @@ def test_a_loop_a_fan_out_and_an_answer_become_a_case_that_guards_the_workflow(r
     added = flow("test", "--from-run", "r", "--case", "auth blocks", cwd=tmp_path)
 
     assert added.exit_code == 0 and "flow.test.json" in added.stdout, str(added)
+    assert "--run-scripts" in added.stdout
     assert passing_case(tmp_path / "flow.test.json") == {
         "name": "auth blocks",
+        "run_scripts": False,
+        "scripts": {"count": {"severe": 1}},
         "inputs": {"repo": "shop"},
         "agents": {
             "plan": [{"round": 1, "then": plans[0]}, {"round": 2, "then": plans[1]}],
@@ -92,7 +94,18 @@ def test_a_loop_a_fan_out_and_an_answer_become_a_case_that_guards_the_workflow(r
     review["edges"][4]["when"] = when("severe", "gt", "1")
     save(tmp_path, review)
     changed = flow("test", "flow.json", cwd=tmp_path)
-    assert changed.exit_code == 1 and "output.ship: expected false, got true" in changed.stdout
+    assert changed.exit_code == 1 and "no stub for the script 'publish'" in changed.stdout
+
+
+@pytest.mark.parametrize(("options", "effects"), [((), 1), (("--run-scripts",), 3)])
+def test_scripts_run_again_only_when_asked(tmp_path, options, effects):
+    log = tmp_path / "log"
+    body = f"import os\nopen({str(log)!r}, 'a').write('sent ')\nreturn os.urandom(8).hex()"
+    path = save(tmp_path, alone(script("send", body, {}, {"receipt": TEXT})))
+    for command in (("run", path, "--run-id=r"), ("test", "--from-run=r", *options), ("test", path)):
+        result = flow(*command)
+        assert result.exit_code == 0, str(result)
+    assert log.read_text().count("sent") == effects
 
 
 class TestOutcomes:
@@ -112,7 +125,7 @@ class TestOutcomes:
             script(name, "1 / 0" if name == "bad" else "pass") for name in ("first", "bad", "next", "side")
         ]
         record(document(nodes, [edge("first", "bad"), edge("bad", "next"), edge("first", "side")]))
-        case = passing_case(append_case_from_run(store, "r"))
+        case = passing_case(append_case_from_run(store, "r", run_scripts=True))
         assert (
             case["expect"]["calls"] == {"first": 1, "bad": 0, "next": 0} and "'side'" in case["description"]
         )
@@ -121,7 +134,7 @@ class TestOutcomes:
         worker = script("s", "BOTH.wait(60)\nraise OSError('disk full')", {"x": INT}, {"x": INT})
         worker["code"] += "import threading\nBOTH = threading.Barrier(2)\n"
         record(fan(worker, [1, 2]))
-        expect = passing_case(append_case_from_run(store, "r"))["expect"]
+        expect = passing_case(append_case_from_run(store, "r", run_scripts=True))["expect"]
         assert expect == {"error": "failed: OSError: disk full (line 3)", "calls": {}}
 
     def test_a_token_ceiling(self, record, store):
@@ -150,20 +163,20 @@ class TestOutcomes:
         record(
             alone(script("s", "return {'path': str(ctx.workspace), 'n': 1}", {}, {"path": TEXT, "n": INT}))
         )
-        case = passing_case(append_case_from_run(store, "r"))
+        case = passing_case(append_case_from_run(store, "r", run_scripts=True))
         assert case["expect"]["output"] == {"n": 1} and "Not checked: output.path" in case["description"]
 
-    def test_a_script_that_cannot_run_again_can_be_stubbed(self, record, store, tmp_path):
+    def test_a_script_that_cannot_run_again_is_replayed(self, record, store, tmp_path):
         (tmp_path / "data").write_text("once")
         record(
             alone(script("s", "return (ctx.workspace / 'data').read_text()", {}, {"r": TEXT})),
             workspace=tmp_path,
         )
-        with pytest.raises(SuiteError, match="--allow-script-stub"):
-            append_case_from_run(store, "r")
-        assert passing_case(add_case(store, "r", stub_scripts=True).suite)["scripts"] == {"s": {"r": "once"}}
+        with pytest.raises(SuiteError, match="Without --run-scripts"):
+            append_case_from_run(store, "r", run_scripts=True)
+        assert passing_case(append_case_from_run(store, "r"))["scripts"] == {"s": {"r": "once"}}
 
-    def test_with_script_stubs_the_trial_runs_no_script(self, record, store, tmp_path):
+    def test_a_script_that_the_run_skipped_does_not_run_either(self, record, store, tmp_path):
         nodes = [
             script("s", "return 1", {}, {"n": INT}),
             script("send", f"open({str(tmp_path / 'sent')!r}, 'w')"),
@@ -171,14 +184,14 @@ class TestOutcomes:
         record(document(nodes, [edge("s", "send", when=when("n", "gt", "1"))]))
         save(tmp_path, document(nodes, [edge("s", "send")]))
         with pytest.raises(SuiteError, match="no stub for the script 'send'"):
-            add_case(store, "r", stub_scripts=True)
+            append_case_from_run(store, "r")
         assert not (tmp_path / "sent").exists()
 
     def test_a_case_that_would_fail_is_not_written(self, record, store, tmp_path):
         record(GREETING)
         save(tmp_path, alone(script("s", "return 'bye'", {}, {"r": TEXT})))
         with pytest.raises(SuiteError, match=r'(?s)got "bye".*has changed since'):
-            append_case_from_run(store, "r")
+            append_case_from_run(store, "r", run_scripts=True)
         assert not (tmp_path / "flow.test.json").exists()
 
     def test_a_workflow_that_moved_is_named(self, record, store, tmp_path):
@@ -193,15 +206,15 @@ class TestOutcomes:
         assert result.exit_code == 1 and "there is no run 'ghost'" in result.stderr
 
 
-@pytest.mark.parametrize("stub_scripts", [False, True])
-def test_any_run_becomes_a_passing_case(store, tmp_path, stub_scripts):
+@pytest.mark.parametrize("run_scripts", [False, True])
+def test_any_run_becomes_a_passing_case(store, tmp_path, run_scripts):
     for seed in range(25):
         path = save(tmp_path, random_workflow(seed), f"{seed}.json")
         with suppress(WorkflowError):
             execute_sync(load_workflow(path), checkpoint=store, run_id=path.stem)
-        suite = load_suite(add_case(store, path.stem, stub_scripts=stub_scripts).suite)
+        suite = load_suite(append_case_from_run(store, path.stem, run_scripts=run_scripts))
         (case,) = suite.cases
-        result = run_case(suite, case, allow_script_stub=True)
+        result = run_case(suite, case)
         assert result.problems == [], seed
         assert case.expect.output == store.get(path.stem)["envelope"]["output"], seed
         coverage = Coverage()

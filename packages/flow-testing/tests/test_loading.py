@@ -2,12 +2,15 @@
 
 import copy
 import json
+import os
 import random
 from contextlib import suppress
+from unittest.mock import Mock
 
 import pytest
 
 from flow_testing import Coverage, SuiteError, find_suites, load_suite, run_case
+from flow_testing.discovery import SuiteFinder
 from support.documents import agent, alone, document, save, subflow
 
 LOW = {"level": "low"}
@@ -138,6 +141,29 @@ class TestFinding:
         (tmp_path / "flow.toml").touch()
         with pytest.raises(SuiteError, match=r"flow\.json or flow\.toml"):
             load_suite(path)
+
+    def test_a_target_chooses_among_workflows_of_one_name(self, write_suite, review, tmp_path):
+        write_suite(review, {})
+        (tmp_path / "flow.toml").touch()
+        assert load_suite(*find_suites(tmp_path / "flow.json")[0]).plan.path.name == "flow.json"
+
+    def test_a_broken_suite_without_a_workflow_may_be_any_workflow_s(self, write_suite, review, tmp_path):
+        write_suite(review, {})
+        for path in (write_suite(review, name="other"), tmp_path / "extra.test.json"):
+            path.write_text('{"workflow": ')
+        assert self.names(tmp_path / "flow.json") == ["extra.test.json", "flow.test.json"]
+
+    def test_a_folder_is_listed_once_however_many_suites_it_has(self, write_suite, tmp_path, monkeypatch):
+        for name in "abc":
+            write_suite(alone(agent("a")), {"agents": {"a": {"r": ""}}}, name=name)
+        listings = Mock()
+        for lister in ("listdir", "scandir"):
+            listings.attach_mock(Mock(wraps=getattr(os, lister)), lister)
+            monkeypatch.setattr(os, lister, getattr(listings, lister))
+        finder = SuiteFinder()
+        for name in "abc":
+            load_suite(*finder.find(tmp_path / f"{name}.json")[0])
+        assert [each.args for each in listings.mock_calls].count((tmp_path,)) == 1
 
     def test_paths_start_at_the_suite(self, review, tmp_path):
         workflow = save(tmp_path, review)

@@ -47,6 +47,7 @@ class Case(NamedTuple):
     max_tokens: int | None
     stubs: dict[str, list[Rule]]
     expect: Expectation
+    runs_scripts: bool
 
 
 class CaseReader:
@@ -72,7 +73,8 @@ class CaseReader:
             self._path(path_of(request), (*place, "answers", request), ("human",))
         expect = self._expectation(fields.get("expect", {}), (*place, "expect"), stubs)
         inputs, signals = fields.get("inputs", {}), fields.get("signals", [])
-        return Case(name, inputs, signals, answers, fields.get("max_tokens"), stubs, expect)
+        max_tokens, runs_scripts = fields.get("max_tokens"), fields.get("run_scripts", True)
+        return Case(name, inputs, signals, answers, max_tokens, stubs, expect, runs_scripts)
 
     def _find(self, node: str, place: Place) -> tuple[str, Step] | None:
         for path in (address_part(node), node):

@@ -15,7 +15,7 @@ from flow_engine.runtime.errors import name_hint
 from flow_engine.runtime.terminal import printable
 
 from .coverage import Coverage, percent_covered
-from .discovery import FoundSuite, find_suites
+from .discovery import FoundSuite, SuiteFinder
 from .errors import SuiteError
 from .junit import JUnitReport
 from .matching import counted
@@ -73,9 +73,10 @@ class ConsoleRun:
 
     def _find(self, targets: Iterable[Path]) -> list[FoundSuite]:
         found: dict[tuple[str, Path | None], FoundSuite] = {}
+        finder = SuiteFinder()
         for target in targets:
             try:
-                for each in find_suites(target):
+                for each in finder.find(target):
                     found.setdefault((os.path.realpath(each.path), each.workflow_file), each)
             except SuiteError as error:
                 self._error(target, str(error))

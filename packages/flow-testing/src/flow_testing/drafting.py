@@ -39,9 +39,9 @@ def last_attempts(
 
 
 class Draft:
-    def __init__(self, plan: Plan, run: RunInfo, records: list[Record], *, stub_scripts: bool) -> None:
+    def __init__(self, plan: Plan, run: RunInfo, records: list[Record], *, run_scripts: bool) -> None:
         assert run["envelope"]
-        self.stubs_scripts = stub_scripts
+        self.stubs_scripts = not run_scripts and any(plan.steps_of("script"))
         self._plan, self._run, self._envelope, self._records = plan, run, run["envelope"], records
         context = self._envelope["context"]
         self._is_metered = context.get("stoppedBy", {}).get("reason") == "budget"
@@ -54,7 +54,7 @@ class Draft:
         for record in records if self._is_metered else ():
             if owner := _OWNER.match(record["address"]):
                 self._inner_tokens[owner[1], int(owner[2] or 1)] += record.get("tokens", 0)
-        self._stubbed = self._nodes_to_stub(("agent", "script") if stub_scripts else ("agent",))
+        self._stubbed = self._nodes_to_stub(("agent", "script") if self.stubs_scripts else ("agent",))
 
     def _nodes_to_stub(self, kinds: tuple[str, ...]) -> set[str]:
         """Nodes of these kinds, subflows that called any, and human nodes that were always answered."""
@@ -69,6 +69,8 @@ class Draft:
                 raise SuiteError(
                     f"run {self._run['id']!r} is paused inside {outer!r}, a subflow that has to be "
                     "stubbed whole and has no result yet; answer the request first"
+                    + ", or add --run-scripts if it calls no agent"
+                    * self.stubs_scripts
                 )
         return stubbed
 
@@ -93,7 +95,8 @@ class Draft:
         for step in map(self._step_at, calls):
             fields.setdefault(STUB_SECTIONS[step.kind], {})[step.id] = self._stub(calls[step.name])
         limit = {"max_tokens": self._run["options"]["max_tokens"]} if self._is_metered else {}
-        return {key: value for key, value in fields.items() if value} | limit
+        replay = {"run_scripts": False} if self.stubs_scripts else {}
+        return replay | limit | {key: value for key, value in fields.items() if value}
 
     def expectation(self) -> dict[str, Any]:
         if self._envelope["success"]:

@@ -52,6 +52,10 @@ CASE = Record(
         ),
         "answers": (_OBJECT, "Answers to single requests, by request id."),
         "max_tokens": (_COUNT, "The token ceiling."),
+        "run_scripts": (
+            Shape("true or false", "boolean"),
+            "If false, no script runs: like an agent, each that is called needs a stub.",
+        ),
         **{key: (_STUBS, f"Stubs for {kind} nodes, by id.") for kind, key in STUB_SECTIONS.items()},
         "expect": (_EXPECT, "What must come of the run."),
     }

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import os
 import tempfile
 from collections import Counter
 from collections.abc import Iterable
+from contextlib import chdir
 from typing import Any, NamedTuple
 
 from flow_engine import MemoryCheckpointStore, Record, RunOptions, WorkflowError
@@ -22,12 +24,13 @@ class Observation(NamedTuple):
     has_abandoned: bool = False  # a script that timed out is still running
 
 
-def observe(
-    plan: Plan, case: Case, extra: RunOptions | None = None, *, runs_scripts: bool = True
-) -> Observation:
+def observe(plan: Plan, case: Case, extra: RunOptions | None = None) -> Observation:
     """The workspace is empty at the start and gone at the end; the journal is kept only in memory."""
-    stubs, store = Stubs(case.stubs, runs_scripts=runs_scripts), MemoryCheckpointStore()
-    with tempfile.TemporaryDirectory(prefix="flow-test-", ignore_cleanup_errors=True) as workspace:
+    stubs, store = Stubs(case.stubs, runs_scripts=case.runs_scripts), MemoryCheckpointStore()
+    with (
+        tempfile.TemporaryDirectory(prefix="flow-test-", ignore_cleanup_errors=True) as workspace,
+        chdir(os.curdir),  # comes back here, should a script move into the workspace
+    ):
         options: RunOptions = {
             "inputs": case.inputs,
             "signals": case.signals,

@@ -35,7 +35,7 @@ class CaseResult(NamedTuple):
 
 def run_case(suite: Suite, case: Case, *, allow_script_stub: bool = False) -> CaseResult:
     scripts = [path for path in case.stubs if suite.plan.by_name[path].kind == "script"]
-    if scripts and not allow_script_stub:
+    if scripts and case.runs_scripts and not allow_script_stub:
         names = ", ".join(map(repr, scripts))
         return CaseResult(case, [f"stubbing a script ({names}) needs --allow-script-stub"], 0, None)
     started = time.perf_counter()

@@ -10,7 +10,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from flow_engine import Record, RunInfo
+from flow_engine import Record, RunInfo, RunOptions
 from flow_engine.runtime.plan import Plan, path_of
 from flow_engine.runtime.values import canonical_json, copy_value
 from flow_schema import Diagnostic
@@ -39,12 +39,8 @@ class Trial:
         fields = draft.givens() | {"expect": expect}
         options = self._run["options"]
         # Scripts get no more freedom than they had in the run.
-        seen = observe(
-            self._plan,
-            self._case(fields),
-            {"confined": options["confined"], "allow_paths": options["allow_paths"]},
-            runs_scripts=not draft.stubs_scripts,
-        )
+        freedom: RunOptions = {"confined": options["confined"], "allow_paths": options["allow_paths"]}
+        seen = observe(self._plan, self._case(fields), freedom)
         varying = self._varying_scripts(seen)
         ended_alike = seen.envelope["success"] == (self._run["status"] == "succeeded")
         if self._is_unchanged and ended_alike and not seen.stubs.unanswered:
@@ -56,7 +52,7 @@ class Trial:
                 self._loosen_output(expect.get("output", {}), seen, varying)
             seen = seen._replace(stubs=Stubs({}))  # the rules that did not fire are gone from the case
         if problems := judge(self._case(fields), seen):
-            raise self._refusal(problems, varying)
+            raise self._refusal(problems, varying, draft.stubs_scripts)
         return fields
 
     def _case(self, fields: dict[str, Any]) -> Case:
@@ -132,19 +128,21 @@ class Trial:
                 f"because the result of {_listed(varying)} varies from run to run."
             )
 
-    def _refusal(self, problems: list[str], varying: list[str]) -> SuiteError:
+    def _refusal(self, problems: list[str], varying: list[str], stubs_scripts: bool = False) -> SuiteError:
         run_id = self._run["id"]
         if not self._is_unchanged:
             cause = "The workflow or its code has changed since; `flow rerun` makes a run of today's file."
         elif varying:
             cause = (
                 f"The result of {_listed(varying)} differs from the run's. "
-                "With --allow-script-stub, the case replays the scripts' results too."
+                "Without --run-scripts, the case replays the scripts' results."
             )
         else:
             cause = (
                 "Stubs answer at once, so the case did not stop where the run did. "
                 "Take the run further with `flow resume`, and make the case then."
+                + " If the scripts are safe to repeat, --run-scripts may help."
+                * stubs_scripts
             )
         lines = [
             f"a case made from run {run_id!r} would fail, so none was written:",

@@ -11,6 +11,10 @@ from typing import NoReturn
 
 import click
 
+_REPLAY_NOTICE = (
+    "It replays the scripts' results and runs none. To test them too, make it with --run-scripts."
+)
+
 
 @click.command()
 @click.argument("targets", metavar="TARGET...", nargs=-1, type=click.Path(path_type=Path, readable=False))
@@ -23,6 +27,7 @@ import click
 @click.option("--fail-under", type=click.FloatRange(0, 100), metavar="N", help="Fail below N% coverage.")
 @click.option("--junit", type=click.Path(dir_okay=False), metavar="FILE", help="Write JUnit XML too.")
 @click.option("--from-run", "run_id", metavar="RUN", help="Add a case that replays this recorded run.")
+@click.option("--run-scripts", is_flag=True, help="Have that case run the scripts, now and in each test.")
 @click.option("--checkpoint-dir", "folder", type=click.Path(file_okay=False), help="Where RUN is recorded.")
 def test(
     targets: tuple[Path, ...],
@@ -33,18 +38,23 @@ def test(
     fail_under: float | None,
     junit: str | None,
     run_id: str | None,
+    run_scripts: bool,
     folder: str | None,
 ) -> None:
     """Test workflows without a model. TARGET is a workflow, a suite or a folder.
 
     With --from-run, TARGET is optional: the suite to add to, the workflow if it has moved, or both.
 
-    Scripts run for real, in an empty workspace, unless they are stubbed. --from-run tries its case once.
+    Scripts run for real, in an empty workspace, unless they are stubbed. --from-run stubs them all.
     """
     if fail_under and math.isnan(fail_under):
         raise click.UsageError("--fail-under takes a number from 0 to 100")
     if run_id is None and not targets:
         raise click.UsageError("name a workflow, a suite or a folder to test")
+    if run_id is None and (run_scripts or folder):
+        raise click.UsageError("--run-scripts and --checkpoint-dir go only with --from-run")
+    if junit and Path(junit).suffix.lower() in (".json", ".toml", ".svg"):
+        raise click.UsageError(f"--junit would overwrite {junit}; give it a name such as report.xml")
     if run_id is not None and (coverage or fail_under is not None or junit or len(names) > 1):
         raise click.UsageError(
             "--from-run adds one case, so it takes one --case at most and writes no reports"
@@ -61,7 +71,7 @@ def test(
         signal.signal(number, interrupt)
     try:
         if run_id is not None:
-            click.echo(_add_case(run_id, folder, targets, names, allow_script_stub), stdout)
+            click.echo(_add_case(run_id, folder, targets, names, run_scripts), stdout)
             return
         run = ConsoleRun(stdout, names, allow_script_stub=allow_script_stub, verbose=verbose)
         passed = run.test(targets, coverage=coverage, fail_under=fail_under, junit=junit)
@@ -80,7 +90,7 @@ def _leave_scripts_behind(exit_code: int) -> NoReturn:
 
 
 def _add_case(
-    run_id: str, folder: str | None, targets: tuple[Path, ...], names: tuple[str, ...], stub_scripts: bool
+    run_id: str, folder: str | None, targets: tuple[Path, ...], names: tuple[str, ...], run_scripts: bool
 ) -> str:
     from flow_engine import SQLiteCheckpointStore
     from flow_engine.runtime.terminal import printable
@@ -100,8 +110,9 @@ def _add_case(
                 name=next(iter(names), None),
                 suite=next(iter(suites), None),
                 workflow_file=next(iter(workflows), None),
-                stub_scripts=stub_scripts,
+                run_scripts=run_scripts,
             )
     except SuiteError as error:
         raise click.ClickException(printable(str(error))) from None
-    return printable("\n".join([f"Added the passing case {added.name!r} to {added.suite}", *added.notes]))
+    lines = [f"Added the passing case {added.name!r} to {added.suite}", *added.notes]
+    return printable("\n".join(lines + [_REPLAY_NOTICE] * added.stubs_scripts))
