@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-import json
-import os
 import random
-import subprocess
-import sys
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from benchmarks.harness.processes import Cost, median_costs, project_for, require, scratch_folder
+from benchmarks.harness.sections import time_and_memory
+from benchmarks.harness.workflows import Case
 from flow_cli.editing import Editor
 from flow_schema import write_document
+from support.command import FLOW
 
 SIZES = (1_000, 10_000)
 FORMATS = {"text": [], "`--list`": ["--list"], "`--mermaid`": ["--mermaid"], "`--svg`": ["--svg"]}
@@ -38,15 +37,16 @@ def make_workflow(shape: str, size: int) -> dict[str, Any]:
     }
 
 
-def cost_of(file: Path, options: list[str]) -> tuple[float, float]:
-    """The CPU seconds and peak megabytes of the whole process, loading and checking included."""
-    command = [sys.executable, "-m", "flow_cli", "graph", str(file), *options]
-    process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL)
-    with process:
-        assert process.stdout and b"n999" in process.stdout.read()
-        _, status, usage = os.wait4(process.pid, 0)
-    assert status == 0
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / (2**20 if sys.platform == "darwin" else 2**10)
+def cost_of(shape: str, size: int, options: list[str]) -> Cost:
+    """Of the whole process, loading and checking included."""
+    with project_for(Case(make_workflow(shape, size), {}, None)) as project:
+
+        def draw() -> Cost:
+            cost, text = project.time(FLOW, "graph", "flow.json", *options)
+            require(f"n{size - 1}" in text, "the last node is missing")
+            return cost
+
+        return median_costs(draw)[0]
 
 
 def seconds_to_edit(file: Path, size: int) -> float:
@@ -61,16 +61,13 @@ def seconds_to_edit(file: Path, size: int) -> float:
 
 def measure() -> list[tuple[str, str]]:
     rows = []
-    with tempfile.TemporaryDirectory() as folder:
-        for shape in SHAPES:
-            files = [Path(folder, f"{size}.json") for size in SIZES]
-            for file, size in zip(files, SIZES, strict=True):
-                file.write_text(json.dumps(make_workflow(shape, size)))
-            for name in FORMATS if shape == "chain" else ("text", "`--svg`"):
-                (few_seconds, few_mb), (seconds, mb) = (cost_of(file, FORMATS[name]) for file in files)
-                growth = f"{seconds / few_seconds:.1f}x and {mb / few_mb:.1f}x those of {SIZES[0]:,} nodes"
-                label = f"`flow graph`, {name}, a {shape} of {SIZES[1]:,} nodes"
-                rows.append((label, f"{seconds:.2f} s of CPU, {mb:.0f} MB: {growth}"))
+    for shape in SHAPES:
+        for name in FORMATS if shape == "chain" else ("text", "`--svg`"):
+            small, large = (cost_of(shape, size, FORMATS[name]) for size in SIZES)
+            growth = " and ".join(f"{more / less:.1f}x" for less, more in zip(small, large, strict=True))
+            label = f"`flow graph`, {name}, a {shape} of {SIZES[1]:,} nodes"
+            rows.append((label, f"{time_and_memory(large)}: {growth} those of {SIZES[0]:,} nodes"))
+    with scratch_folder() as folder:
         for syntax in ("json", "toml"):
             few, many = (seconds_to_edit(Path(folder, f"edited.{syntax}"), size) for size in SIZES)
             label = f"`flow build`, one edit checked and saved, {SIZES[1]:,} nodes of {syntax.upper()}"

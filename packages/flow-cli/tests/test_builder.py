@@ -34,12 +34,13 @@ class User:
     async def press(self, keys):
         for key in keys.split():
             self.app.post_message(events.Key(key, key_to_character(key)))
-            await self.settle()
+        await self.settle()
 
     async def settle(self):
-        """Drain the queues a few times over. The pilot's own keys wait on the clock instead."""
-        for _ in range(4):
-            await self.pilot.pause(0)
+        await self.pilot.pause(0)
+        handled = asyncio.create_task(self.app.waiting_keys.join())
+        while not handled.done() and self.app.return_code is None:
+            await asyncio.wait([handled], timeout=0.1)
 
     async def sees(self, text):
         with contextlib.suppress(TimeoutError):
@@ -159,6 +160,28 @@ def test_refused_text_stays_until_it_is_mended(path):
         await user.sees("→ other2")
 
     drive(path, steps)
+
+
+def test_keys_that_arrive_at_once_act_in_their_order(path):
+    async def steps(user):
+        await user.press(
+            "a h u enter d s x backspace d enter r s a d enter up up up enter down down down down"
+        )
+        await user.press("enter s escape")
+
+    nodes = drive(path, steps).editor.document["nodes"]
+    assert [node["id"] for node in nodes] == ["ask", "other", "sad"]
+    assert (nodes[0]["prompt"], nodes[2]["signal"]) == ("sAbout {{ topic }}", "dsd")
+
+
+def test_a_click_on_a_box_selects_its_node(path):
+    async def steps(user):
+        await user.sees("│ other │")
+        y, line = next(pair for pair in enumerate(user.screen.splitlines()) if "│ other │" in pair[1])
+        await user.pilot.click(offset=(line.index("│ other │") + 3, y))
+        await user.press("d")
+
+    assert [node["id"] for node in drive(path, steps).editor.document["nodes"]] == ["ask"]
 
 
 def test_delete_undo_and_redo(path):
@@ -301,7 +324,7 @@ def test_the_command_makes_its_file_and_hands_a_field_to_the_users_editor(tmp_pa
     def wait_for(text):
         seen = b""
         while text not in seen:
-            assert select.select([ours], [], [], 60)[0], seen
+            assert b"Traceback" not in seen and select.select([ours], [], [], 60)[0], seen
             seen += os.read(ours, 65536)
 
     try:

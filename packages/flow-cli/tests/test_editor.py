@@ -1,5 +1,7 @@
 """Edits, forms and offers of the editing model."""
 
+import contextlib
+
 import pytest
 
 from flow_cli.editing import ABSENT, EditError, Editor
@@ -107,6 +109,31 @@ def test_retyping_what_a_form_shows_keeps_the_result(tmp_path, seed):
         execute_sync(parse_workflow(each, folder=tmp_path)).output for each in (original, editor.document)
     ]
     assert editor.is_dirty and results[0] == results[1]
+
+
+@pytest.mark.parametrize("syntax", ["json", "toml"])
+def test_any_text_in_any_field_is_taken_or_refused_cleanly(editor, syntax):
+    document, editor = editor.document, Editor(editor.path.with_suffix(f".{syntax}"))
+    editor.replace(document)
+    editor.enter(("edges", 2, "while", "cond"), "r == 1")
+    parts = [
+        (),
+        ("edges", 1),
+        ("edges", 2),
+        ("nodes", 0),
+        *map(editor.add_node, ["script", "human", "subflow"]),
+    ]
+    before, taken = editor.document, 0
+    for field in [field for place in parts for field in leaves(editor, place)]:
+        for text in (ABSENT, "", "x", "2", "[1]", '{"a": {}}', "a > 1"):
+            with contextlib.suppress(EditError):
+                editor.remove(field.place) if text is ABSENT else editor.enter(field.place, text)
+            if editor.document is not before:
+                taken += 1
+                editor.check()
+                assert editor.form(field.place[:2] if field.place[0] in ("nodes", "edges") else ())
+                assert editor.undo() and editor.document is before
+    assert taken > 300
 
 
 def test_connecting_maps_ports_and_makes_inputs_and_loops(tmp_path):

@@ -5,7 +5,6 @@ from __future__ import annotations
 from contextlib import suppress
 
 from rich.terminal_theme import TerminalTheme
-from textual.app import App
 from textual.color import Color
 
 from flow_schema import WorkflowValidationError
@@ -14,6 +13,7 @@ from ..diagrams.outline import one_line, shorten
 from ..editing import ChangedOnDiskError, EditError, Editor
 from .dialogs import Question
 from .entries import Entry
+from .key_order import OrderedApp
 from .workbench import Workbench
 
 _WATCH_SECONDS = 1
@@ -21,7 +21,7 @@ _WATCH_SECONDS = 1
 _COLOURS = ("#1a1a1a", "#f87171", "#34d399", "#fbbf24", "#60a5fa", "#c084fc", "#22d3ee", "#e0e0e0")
 
 
-class Builder(App[None]):
+class Builder(OrderedApp):
     CSS_PATH = "builder.tcss"
     ENABLE_COMMAND_PALETTE = False
     TITLE = "flow build"

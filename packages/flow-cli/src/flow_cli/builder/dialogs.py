@@ -48,7 +48,7 @@ class Dialog(ModalScreen[T]):
         return frame
 
     def close(self, result: T | None = None) -> None:
-        """Keys that were typed ahead may ask again after it has gone."""
+        """A second click may ask again after it has gone."""
         if self.is_active:
             self.dismiss(result)
 

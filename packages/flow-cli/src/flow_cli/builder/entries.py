@@ -44,7 +44,7 @@ class Entry(Dialog[str]):
         super().__init__()
         self._editor, self._request = editor, request
         self._first_text = request.text
-        self._known: set[Diagnostic] | None = None
+        self._known: dict[Diagnostic, None] | None = None
 
     @property
     def text(self) -> str:
@@ -79,11 +79,14 @@ class Entry(Dialog[str]):
     def _verdict(self, text: str) -> Text:
         """The problems that the text brings, then those that this field already had."""
         try:
-            problems = self._editor.check(self._request.change(text)).diagnostics
+            document = self._request.change(text)
         except EditError as error:
             return _refusal(error)
         if self._known is None:
-            self._known = set(self._editor.check().diagnostics)
+            self._known = dict.fromkeys(self._editor.check().diagnostics)
+        problems = (
+            self._known if document is self._editor.document else self._editor.check(document).diagnostics
+        )
         here = json_pointer(self._request.place or ()) + "/"
         shown = [each for each in problems if each not in self._known]
         shown += [each for each in problems if each in self._known and f"{each.pointer}/".startswith(here)]

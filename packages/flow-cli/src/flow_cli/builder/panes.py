@@ -34,15 +34,14 @@ class Navigator(_Pane):
     """A list with a cursor, and the trail of lists that led to it."""
 
     COMPONENT_CLASSES: ClassVar[set[str]] = {"navigator--cursor"}
-    # Priority keys act before the next key is read, so "down, delete" typed at once deletes the right row.
     BINDINGS: ClassVar[list[BindingType]] = [
-        Binding("up,k", "move(-1)", show=False, priority=True),
-        Binding("down,j", "move(1)", show=False, priority=True),
-        Binding("pageup", "move(-10)", show=False, priority=True),
-        Binding("pagedown", "move(10)", show=False, priority=True),
-        Binding("home", "move(-1_000_000)", show=False, priority=True),
-        Binding("end", "move(1_000_000)", show=False, priority=True),
-        Binding("escape,left", "back", show=False, priority=True),
+        Binding("up,k", "move(-1)", show=False),
+        Binding("down,j", "move(1)", show=False),
+        Binding("pageup", "move(-10)", show=False),
+        Binding("pagedown", "move(10)", show=False),
+        Binding("home", "move(-1_000_000)", show=False),
+        Binding("end", "move(1_000_000)", show=False),
+        Binding("escape,left", "back", show=False),
     ]
 
     class Moved(Message):

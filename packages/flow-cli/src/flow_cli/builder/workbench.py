@@ -41,28 +41,23 @@ _NODE_TYPES = {
 _LINES_FOR_CAPTIONS = 36
 
 
-def _key(keys: str, action: str, label: str = "") -> Binding:
-    """Priority keys act in the order that they were typed, however fast."""
-    return Binding(keys, action, label, show=bool(label), priority=True)
-
-
 class Workbench(Screen[None]):
     BINDINGS: ClassVar[list[BindingType]] = [
-        _key("a", "add", "add"),
-        _key("c", "connect", "connect"),
-        _key("d,delete", "delete", "delete"),
-        _key("b", "browse", "browse"),
-        _key("u,ctrl+z", "undo", "undo"),
-        _key("s,ctrl+s", "app.save", "save"),
-        _key("q", "app.quit", "quit"),
-        _key("question_mark", "help", "keys"),
-        _key("enter,right", "open"),
-        _key("r", "rename"),
-        _key("e", "open(True)"),
-        _key("J", "edit_json"),
-        _key("slash", "find"),
-        _key("p", "problems"),
-        _key("U,ctrl+y", "redo"),
+        Binding("a", "add", "add"),
+        Binding("c", "connect", "connect"),
+        Binding("d,delete", "delete", "delete"),
+        Binding("b", "browse", "browse"),
+        Binding("u,ctrl+z", "undo", "undo"),
+        Binding("s,ctrl+s", "app.save", "save"),
+        Binding("q", "app.quit", "quit"),
+        Binding("question_mark", "help", "keys"),
+        Binding("enter,right", "open", show=False),
+        Binding("r", "rename", show=False),
+        Binding("e", "open(True)", show=False),
+        Binding("J", "edit_json", show=False),
+        Binding("slash", "find", show=False),
+        Binding("p", "problems", show=False),
+        Binding("U,ctrl+y", "redo", show=False),
     ]
 
     def __init__(self, editor: Editor) -> None:
@@ -86,9 +81,6 @@ class Workbench(Screen[None]):
     def on_mount(self) -> None:
         self.set_focus(self._navigator)
         self.show_changes()
-
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return action != "open" or self.focused is not self._diagram  # there the right arrow scrolls
 
     def show_changes(self) -> None:
         self._navigator.reread()

@@ -20,6 +20,7 @@ def build(file: str) -> None:
         editor.save()
     from ..builder.app import Builder
 
+    sys.setswitchinterval(0.0002)  # or each step of handling a key waits 5 ms for a check in the background
     builder = Builder(editor)
     builder.run()
     sys.exit(builder.return_code)

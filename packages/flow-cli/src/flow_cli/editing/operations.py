@@ -72,9 +72,9 @@ def _change_port(document: Document, place: Place, inner: Place, value: Any) -> 
 def _changed_while(before: Any, place: Place, value: Any) -> Any:
     is_bare = isinstance(before, dict) and not {"cond", "max"} & before.keys()
     after = with_value({"cond": before} if is_bare else before, place[3:], value)
-    if value is ABSENT and place[3] == "cond":
+    if after is ABSENT or (value is ABSENT and place[3] == "cond"):
         return ABSENT
-    return after["cond"] if (is_bare or before is ABSENT) and value_at(after, ("max",)) is ABSENT else after
+    return after["cond"] if (is_bare or before is ABSENT) and after.keys() == {"cond"} else after
 
 
 def port_name(port: Any) -> str | None:
