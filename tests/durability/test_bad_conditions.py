@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 from support.command import FLOW, flow
-from support.documents import INT, TEXT, alone, document, edge, save, script, when
+from support.documents import INT, TEXT, alone, document, edge, fan, save, script, when
 from support.processes import is_alive, read_when_written, result_of, started
 
 SPAWNS = """
@@ -65,6 +65,24 @@ def test_a_signal_prints_the_envelope_ends_children_and_leaves_the_run_resumable
     assert status_of_run() == "cancelled"
     assert flow("resume", "r").output == {"x": 2}
     assert (tmp_path / "runtime/calls").read_text() == "x"
+
+
+@pytest.mark.parametrize("check", [False, True])
+def test_work_whose_child_died_of_the_same_signal_is_not_recorded(tmp_path, check):
+    body = f"""
+        import subprocess
+        command = f'echo start; test -e go || {{{{ echo up > up{{x}}; sleep 100; }}}}; echo end'
+        options = dict(shell=True, cwd=ctx.workspace, capture_output=True, text=True)
+        return subprocess.run(command, check={check}, **options).stdout
+    """
+    path = save(tmp_path, fan(script("w", body, {"x": INT}, {"x": TEXT}, on_error="drop_item"), [*range(8)]))
+    with started(FLOW, "run", path, "--run-id=r", process_group=0) as process:
+        for item in range(8):
+            read_when_written(tmp_path / f"runtime/up{item}")
+        os.killpg(process.pid, signal.SIGINT)
+        assert result_of(process).exit_code == 130
+    (tmp_path / "runtime/go").touch()
+    assert flow("resume", "r").output == {"results": ["start\nend\n"] * 8}
 
 
 def test_a_signal_that_lands_on_a_scripts_thread_is_noticed(tmp_path):

@@ -54,6 +54,8 @@ def test_an_input_from_a_file(echo, tmp_path, name, data, value):
         (["--input", "text"], 2, "NAME=VALUE"),
         (["--timeout", "soon"], 2, "--timeout"),
         (["--input-file", "text=broken.jsonl"], 2, "broken.jsonl, line 2"),
+        (["--workspace", "broken.jsonl/work"], 1, "cannot use the workspace"),
+        (["--events", "/dev/full"], 1, "No space left"),
         (["--input", "number=1.5"], 1, "input 'number'"),
     ],
 )

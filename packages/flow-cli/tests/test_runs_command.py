@@ -30,6 +30,7 @@ def test_show_explains_attempts_failures_and_skips(tmp_path):
     ]
     edges = [edge("$in", "a", "x"), edge("a", "bad", "x"), edge("a", "never", "x", when=when("x", "gt", 99))]
     flow("run", save(tmp_path, document(nodes, edges, state={"x": 41})), "--run-id=r")
+    assert "succeeded (1 failed)" in flow("runs", "list").stdout
     assert "2 attempts" in flow("runs", "show", "r").stdout
     detail = flow("runs", "show", "r", "bad").stdout
     assert all(part in detail for part in ('"x": 42', "return 1 // 0", "ZeroDivisionError", "attempts:"))
@@ -64,6 +65,15 @@ def test_a_failed_fan_out_finishes_with_only_the_unfinished_calls(tmp_path):
     again, first = flow("runs", "list", "--json").json
     assert (first["tokens"], again["tokens"]) == (finished.context["tokensUsed"], 0) == (300, 0)
     assert first["cost"] == pytest.approx(finished.context["costUsd"])
+
+
+def test_prune_spares_what_an_unfinished_rerun_draws_on(tmp_path):
+    flow("run", save(tmp_path, alone(human("ask"))), "--run-id=first", "--signal=go")
+    assert flow("rerun", "first", "--from=ask", "--run-id=second").exit_code == 3
+    assert flow("runs", "prune", "--keep=0", "--json").json == {"deleted": []}
+    assert "unfinished rerun 'second'" in flow("runs", "prune", "first").stderr
+    flow("resume", "second", "--signal=go")
+    assert flow("runs", "prune", "--keep=1", "--json").json == {"deleted": ["first"]}
 
 
 def test_prune_spares_recent_and_paused_runs_unless_told(tmp_path):

@@ -6,7 +6,7 @@ import select
 from contextlib import contextmanager
 
 from support.command import FLOW, flow
-from support.documents import BOOL, TEXT, alone, fan, human, increment, save
+from support.documents import BOOL, INT, TEXT, alone, fan, human, increment, save
 from support.processes import result_of, started
 
 ASKING = alone(human("review", outputs={"ok": BOOL, "note?": TEXT}, prompt="Ship it?\x1b[2J"))
@@ -54,6 +54,21 @@ def test_a_wrong_answer_is_asked_for_again(tmp_path):
         screen.answer("ok (yes / no): ", "yes\n")
         screen.answer("optional): ", "Looks right\n")
         assert result_of(process).output == {"ok": True, "note": "Looks right"}
+
+
+def test_a_paste_is_one_answer(tmp_path):
+    with on_terminal(
+        "run", save(tmp_path, fan(human("ask", inputs={"x": INT}), [1, 2], output="answer"))
+    ) as (process, screen):
+        screen.answer("(string): ", "one\ntwo\nthree")
+        screen.answer("(string): ", "four\n")
+        assert result_of(process).output == {"results": ["one\ntwo\nthree", "four"]}
+
+
+def test_no_does_not_approve(tmp_path):
+    with on_terminal("run", save(tmp_path, alone(human("ask", outputs={})))) as (process, screen):
+        screen.answer("(yes / no): ", "no\n")
+        assert result_of(process).exit_code == 3
 
 
 def test_a_question_can_be_left_for_later(tmp_path):

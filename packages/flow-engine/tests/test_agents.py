@@ -167,6 +167,30 @@ def test_the_budget_stops_a_tool_loop_and_cannot_be_isolated(serve, run):
     assert stop.value.envelope["context"]["stoppedBy"] == {"reason": "budget"}
 
 
+@pytest.mark.parametrize(("ceiling", "most_requests"), [(30, 10), (900, 62)])
+def test_a_wide_fan_out_keeps_close_to_its_budget(serve, run, ceiling, most_requests):
+    with serve(lambda _: "hi") as server, pytest.raises(WorkflowBudgetExceeded):
+        run(fan(agent("w", inputs={"x": INT}), [*range(200)], output="r"), max_tokens=ceiling)
+    assert ceiling / 15 < len(server.requests) <= most_requests
+
+
+def test_a_rerun_keeps_each_conversation_with_its_item(serve, run):
+    nodes = [agent("read", "{{ x }}", {"x": TEXT}), agent("title", inherit={"from": "read"})]
+    worker = subflow(
+        "s",
+        document(
+            nodes,
+            [edge("$in", "read", "x"), edge("read", "title"), edge("title", "$output", "r")],
+            state={"x": ""},
+        ),
+    )
+    options = {"checkpoint": MemoryCheckpointStore()}
+    with serve(lambda request: f"about {request.messages[0].text}") as server:
+        run(fan(worker, [*"ABC"], output="r"), run_id="r", **options)
+        again = run(fan(worker, [*"XCA"], output="r"), rerun_of="r", **options)
+    assert (again.output, len(server.requests)) == ({"results": ["about X", "about C", "about A"]}, 8)
+
+
 def test_a_run_stopped_by_its_budget_resumes_without_paying_again(serve, run):
     content = fan(agent("a", "{{ x }}", {"x": INT}), list(range(6)), output="r", fan_max_concurrency=1)
     options = {"checkpoint": MemoryCheckpointStore(), "run_id": "r"}

@@ -128,8 +128,10 @@ def test_a_blocking_script_does_not_stall_async_work(run, shared):
     assert run(document([waits, opens], [edge("waits", "$output", "opened")])).output == {"opened": True}
 
 
-def test_a_script_that_is_still_running_is_not_retried_over_itself(run, shared):
-    node = meeting("a", "shared.seen.append(1)\nshared.gate.wait(30)", timeout=0.2, retry={"max": 3})
+@pytest.mark.parametrize("retried", ["script", "subflow"])
+def test_a_script_that_is_still_running_is_not_retried_over_itself(run, shared, retried):
+    node = meeting("a", "shared.seen.append(1)\nshared.gate.wait(30)", timeout=0.2)
+    node = (node if retried == "script" else subflow("s", document([node]))) | {"retry": {"max": 3}}
     with pytest.raises(WorkflowExecutionError, match=r"timed out.*still running"):
         run(document([node]))
     assert shared.seen == [1]

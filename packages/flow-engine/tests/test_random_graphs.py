@@ -73,6 +73,19 @@ def test_any_finishing_order_gives_the_reference_result(batch):
             assert outcome_of(run_shuffled(workflow, random.Random(order))) == expected, f"seed {seed}"
 
 
+def test_a_rerun_of_an_unchanged_run_repeats_nothing_and_a_changed_one_is_right():
+    for seed in range(150):
+        document, dice, store = random_workflow(seed), random.Random(seed), MemoryCheckpointStore()
+        workflow = parse_workflow(document)
+        first = run_shuffled(workflow, dice, checkpoint=store, run_id="r")
+        same = run_shuffled(workflow, dice, checkpoint=store, rerun_of="r")
+        assert outcome_of(same) == outcome_of(first), f"seed {seed}"
+        if not any(record["status"] == "failed" for record in store.records("r")):
+            assert same["context"]["tokensUsed"] == 0, f"seed {seed}"
+        changed = run_shuffled(workflow, dice, checkpoint=store, rerun_of="r", inputs={"seed": 7})
+        assert outcome_of(changed) == expected_of(document | {"state": {"seed": 7}}), f"seed {seed}"
+
+
 def crashed_copy(info, records):
     store = MemoryCheckpointStore()
     store.claim(info, {}, is_new=True)

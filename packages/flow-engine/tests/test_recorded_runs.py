@@ -199,6 +199,68 @@ def test_an_answer_is_reused_only_if_all_before_it_was(bench):
     assert bench.requests(approving("x * 1"), run_id="edited", rerun_of="r") == ["ask"]
 
 
+def asking(id="ask"):
+    return human(id, inputs={"x": INT}, outputs={"x": INT})
+
+
+def test_an_answer_given_to_a_rerun_wins(bench):
+    content = chain(asking(), bench.node("a"))
+    bench.run(content, signals={"go": 1})
+    assert (bench.run(content, "same", rerun_of="r", signals={"go": 1}).output, bench.calls) == ({"x": 2}, [])
+    assert bench.run(content, "other", rerun_of="r", answers={"ask": 5}).output == {"x": 6}
+    with pytest.raises(WorkflowExecutionError, match="exists already"):
+        bench.run(content, "other", rerun_of="r", rerun_from="a")
+
+
+def test_a_refusal_does_not_approve_a_node_without_ports(bench):
+    content = document([human("ask", outputs={})])
+    with pytest.raises(WorkflowExecutionError, match="can only be approved"):
+        bench.run(content, signals={"go": "no"})
+    assert bench.run(content, signals=["go"]).output == {}
+
+
+def test_an_answer_follows_its_item_even_if_the_question_does_not_show_it(bench):
+    worker = subflow("s", document([human("ask")], [edge("ask", "$output", "answer:x")], state={"x": 0}))
+    bench.run(fan(worker, [1, 2]), answers={"s[0]/ask": "yes", "s[1]/ask": "no"})
+    assert bench.run(fan(worker, [2]), "moved", rerun_of="r").output == {"results": ["no"]}
+    assert bench.requests(fan(worker, [3, 1]), run_id="new", rerun_of="r") == ["s[0]/ask"]
+
+
+@pytest.mark.parametrize("items", [[1], []])
+def test_what_comes_after_a_fan_out_that_shrank_is_not_reused(bench, items):
+    def approving(items):
+        content = fan(bench.node("w"), items)
+        return content | {
+            "nodes": [*content["nodes"], human("ask")],
+            "edges": [*content["edges"], edge("w", "ask")],
+        }
+
+    bench.run(approving([1, 2]), signals=["go"])
+    assert bench.requests(approving(items), run_id="new", rerun_of="r") == ["ask"]
+
+
+def test_a_memo_hit_on_new_work_is_new_work(bench):
+    def approving(expression):
+        return fan(subflow("s", chain(bench.node("a", expression, deterministic=True), asking())), [1, 1])
+
+    bench.run(approving("x"), signals={"go": 0})
+    assert bench.run(approving("x"), "same", rerun_of="r").output == {"results": [0, 0]}
+    assert bench.requests(approving("x * 1"), run_id="new", rerun_of="r") == ["s[0]/ask", "s[1]/ask"]
+
+
+def test_a_rerun_that_failed_passes_on_what_it_had_not_reached(bench):
+    nodes = [bench.node("first"), bench.node("later"), bench.node("other")]
+    edges = [edge("$in", "first", "x"), edge("first", "later", "x"), edge("$in", "other", "x")]
+    content = document(nodes, edges, state={"x": 0}, max_concurrency=1)
+    bench.run(content)
+    switch = bench.breaking("first-0")
+    with pytest.raises(WorkflowExecutionError):
+        bench.run(content, "failed", rerun_of="r", rerun_from="first")
+    switch.unlink()
+    bench.run(content, "last", rerun_of="failed")
+    assert bench.calls == ["first", "later"]
+
+
 def stored_bytes(store):
     store.close()
     return sum(file.stat().st_size for file in store.folder.glob("runs.*"))
@@ -216,10 +278,18 @@ def test_a_large_value_shared_by_many_activations_is_stored_once(bench):
     assert stored_bytes(bench.store) < 2_000_000
 
 
-def test_a_loop_that_grows_a_list_is_stored_in_linear_space(bench):
-    body = "return {'notes': [*notes, str(ctx.round) * 2000], 'round': ctx.round}"
-    grow = script("grow", body, {"notes?": array(TEXT)}, {"notes": array(TEXT), "round": INT})
-    bench.run(
-        document([grow], [edge("grow", "grow", "notes", when=when("round", "lt", 200), loop={"max": 200})])
-    )
+@pytest.mark.parametrize(
+    ("schema", "addition", "passes"),
+    [
+        (array(TEXT), "[f'{ctx.round:2000}']", 200),
+        (array(TEXT), "[f'{ctx.round:99}']", 800),
+        (TEXT, "f'{ctx.round:99}'", 800),
+    ],
+)
+def test_a_value_that_a_loop_grows_is_not_stored_whole_each_time(bench, schema, addition, passes):
+    body = f"return {{'notes': notes + {addition}, 'round': ctx.round}}"
+    grow = script("grow", body, {"notes?": schema}, {"notes": schema, "round": INT})
+    again = edge("grow", "grow", "notes", when=when("round", "lt", passes), loop={"max": passes})
+    content = document([grow], [again, edge("grow", "$output", "notes")])
+    assert bench.run(content).output == bench.run(content).output
     assert stored_bytes(bench.store) < 3_000_000

@@ -40,6 +40,8 @@ def test_conversions_lose_nothing(expression, schema, expected):
     [
         ("3.7", INT),
         ("True", INT),
+        ("10**5000", INT),
+        ("[1, -(10**5000)]", ANY),
         ("'9007199254740993.0'", INT),
         ("None", TEXT),
         ("float('nan')", NUMBER),
@@ -60,6 +62,13 @@ def test_conversions_lose_nothing(expression, schema, expected):
 def test_a_value_that_does_not_fit_names_node_and_port(expression, schema):
     with pytest.raises(WorkflowExecutionError, match=r"node 'a' failed: output 'x'"):
         returned(expression, schema)
+
+
+def test_a_deeply_nested_schema_is_checked():
+    schema, value = INT, 1
+    for _ in range(35):
+        schema, value = {"type": "object", "properties": {"inner": schema}}, {"inner": value}
+    assert returned(repr(value), schema) == value
 
 
 PLAN = {"tasks": [{"name": "é", "size": 2}, {"name": "{{ plan }}", "size": 9}], "none": None}

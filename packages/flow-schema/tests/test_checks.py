@@ -160,9 +160,28 @@ def test_all_problems_come_at_once_with_their_places(tmp_path):
     assert (unknown["code"], unknown["file"]) == ("unknown-reference", str(path))
 
 
-def test_a_loop_without_a_guard_is_a_warning():
-    workflow = parse_workflow(document([source()], [edge("a", "a", loop={"max": 2})]))
-    assert [warning.code for warning in workflow.warnings] == ["invalid-loop"]
+def guarded(schema, guard):
+    return document([source(schema=schema)], [edge("a", "$output", "x", when=guard)])
+
+
+@pytest.mark.parametrize(
+    ("content", "warning"),
+    [
+        (document([source()], [edge("a", "a", loop={"max": 2})]), "always fires"),
+        (guarded(BOOL, when("x", "equals", "True")), "is never 'True'"),
+        (guarded({"enum": ["approve", "reject"]}, when("x", "equals", "approved")), "is never 'approved'"),
+        (guarded(BOOL, HIGH), "compares numbers"),
+        (guarded(PERSON, when("x.aeg", "gt", 5)), "does not list"),
+        (alone(source(), state={"n": "abc"}, in_schema={"n": INT}), "declared type"),
+    ],
+)
+def test_a_likely_slip_is_a_warning(content, warning):
+    (found,) = parse_workflow(content).warnings
+    assert warning in found.message
+
+
+def test_an_inputs_schema_may_give_its_default():
+    assert parse_workflow(alone(source(), in_schema={"n": INT | {"default": 3}})).state == {"n": 3}
 
 
 def test_loading_runs_no_user_code(tmp_path):

@@ -23,7 +23,7 @@ def describe_runs(runs: Sequence[Entry]) -> str:
         (
             run["id"],
             run["workflow"],
-            run["status"],
+            run["status"] + (f" ({run['failures']:,} failed)" if run.get("failures") else ""),
             _span(now - run["started"]),
             _span(now - run["started"] if run["status"] == "running" else run["seconds"] or None),
             f"{run['tokens']:,}",
@@ -43,6 +43,11 @@ def describe_run(run: RunInfo, entries: Sequence[Entry]) -> str:
         ("started", time.strftime("%Y-%m-%d %H:%M:%S %Z", time.localtime(run["started"]))),
         ("spent", f"{_span(run['seconds'] or None)}, {run['tokens']:,} tokens, cost {_money(run['cost'])}"),
     ]
+    context = run["envelope"]["context"] if run["envelope"] else {}
+    if "failed" in context:
+        facts.append(("failed", f"{len(context['failed']):,}, which did not stop the run"))
+    if edge := context.get("stoppedBy", {}).get("edge"):
+        facts.append(("ran out", f"the loop {edge} reached its max"))
     rows = [("AT", "NODE", "STATUS", "DURATION", "TOKENS", ""), *_timeline_rows(entries, run["started"])]
     text = f"{text_table(facts)}\n\n{text_table(rows)}"
     if run["envelope"] and run["envelope"]["output"]:
@@ -111,7 +116,7 @@ def _activation_lines(entry: Entry) -> Iterator[str]:
         yield _section("transcript", "\n".join(map(_transcript_line, entry["transcript"])))
     if entry["status"] == "waiting" and "request" in entry:
         yield _section("answer's schema", entry["request"]["schema"])
-    if len(entry["attempts"]) > 1:
+    if len(entry["attempts"]) > 1 or (entry["attempts"] and entry["status"] == "cancelled"):
         attempts = [
             (
                 str(each["attempt"]),

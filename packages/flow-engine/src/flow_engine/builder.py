@@ -155,10 +155,7 @@ class Builder:
     def build(self) -> Plan:
         plan = self._plan
         for step in plan.steps:
-            step.gathered = [
-                _shared_port(port.name, '{"type": "array"}', True) if port is step.item_port else port
-                for port in step.inputs.values()
-            ]
+            step.gathered = _gathered_ports(step)
             if "inherit" in step.fields:
                 step.inherits = self._steps[step.fields["inherit"]["from"]]
         joins = [
@@ -187,6 +184,30 @@ class Builder:
         if any(number > 1 for number in writers.values()):
             plan.below = _descendant_masks(forward)
         return plan
+
+
+def _gathered_ports(step: Step) -> list[ValuePort]:
+    """An array or object that has just left a port with the same schema is not checked a second time."""
+    unproven = {
+        port
+        for link in step.incoming + step.loop_links
+        for lookup, port in link.mapping
+        if not (port.exact or _is_proven(link, lookup, port))
+    }
+
+    def gathered(port: ValuePort) -> ValuePort:
+        if port is step.item_port:
+            return _shared_port(port.name, '{"type": "array"}', True)
+        return port if port.exact or port in unproven else _shared_port(port.name, "{}", port.required)
+
+    return list(map(gathered, step.inputs.values()))
+
+
+def _is_proven(link: Link, lookup: Lookup, port: ValuePort) -> bool:
+    source = link.source
+    if not source or source.item_port or source.child or link.guard == "failed" or not lookup.is_whole_port:
+        return False
+    return json.dumps(source.outputs[lookup.root].schema) == json.dumps(port.schema)
 
 
 def _descendant_masks(successors: list[list[int]]) -> list[int]:

@@ -4,15 +4,17 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from typing import Any
 
 from .runtime.database import journal_keys
 from .runtime.plan import path_of
 from .runtime.records import Record
+from .runtime.reuse import sources_of
 from .runtime.sqlite_store import SUMMARY_COLUMNS, SQLiteCheckpointStore
 
 STATUSES = ("running", "succeeded", "failed", "paused", "cancelled", "interrupted")
+_LISTED = (*SUMMARY_COLUMNS, "failures")
 Entry = dict[str, Any]
 
 
@@ -24,17 +26,17 @@ def list_runs(
     status: str | None = None,
     workflow: str | None = None,
 ) -> list[Entry]:
-    """Summaries, newest first: id, workflow, status, started, ended, seconds, tokens and cost."""
+    """Summaries, newest first: id, workflow, status, started, ended, seconds, tokens, cost and failures."""
     stored = "running" if status == "interrupted" else status
     filters = {name: value for name, value in (("status", stored), ("workflow", workflow)) if value}
     where = " AND ".join(f"{name} = ?" for name in filters) or "1"
-    selected = ", ".join(SUMMARY_COLUMNS)
+    selected = ", ".join(_LISTED)
     query = f"SELECT owner, {selected} FROM runs WHERE {where} ORDER BY number DESC LIMIT ? OFFSET ?"
     # Only a look at its process tells a running run from an interrupted one, so those are paged afterwards.
     page = (-1, 0) if stored == "running" else (-1 if limit is None else limit, offset)
     runs = []
     for owner, *columns in store.rows(query, *filters.values(), *page):
-        run = dict(zip(SUMMARY_COLUMNS, columns, strict=True))
+        run = dict(zip(_LISTED, columns, strict=True))
         run["status"] = store.true_status(run["id"], run["status"], owner)
         runs.append(run)
     return [run for run in runs if run["status"] == status][offset:][:limit] if stored == "running" else runs
@@ -57,6 +59,15 @@ def runs_to_prune(
         for run in list_runs(store, offset=keep)
         if run["status"] not in spared and (run["ended"] or run["started"]) <= before
     ]
+
+
+def still_needed(store: SQLiteCheckpointStore, doomed: Collection[str]) -> dict[str, str]:
+    """The runs that an unfinished rerun, not itself doomed, would have to pay for again; each with that rerun."""
+    query = (
+        "SELECT id FROM runs WHERE status != 'succeeded' AND json_extract(details, '$.rerun_of') IS NOT NULL"
+    )
+    reruns = [store.get(run_id) for (run_id,) in store.rows(query) if run_id not in doomed]
+    return {source: rerun["id"] for rerun in reruns if rerun for source in sources_of(store, rerun)}
 
 
 def delete_runs(store: SQLiteCheckpointStore, run_ids: Sequence[str], *, paused: bool = False) -> list[str]:

@@ -30,11 +30,12 @@ class Draft:
         self.fields = {key: value for key, value in fields.items() if value is not INVALID}
         self.folder = folder
         self.report = report
-        self.state: dict[str, Any] = self.fields.get("state", {})
         self.in_schema: dict[str, Schema] = {
             name: checked_schema(schema, ("in_schema", name), report)
             for name, schema in self.fields.get("in_schema", {}).items()
         }
+        defaults = {name: schema["default"] for name, schema in self.in_schema.items() if "default" in schema}
+        self.state: dict[str, Any] = defaults | self.fields.get("state", {})
         self.inputs = {
             name: Port(name, self.in_schema.get(name, {}), name not in self.state)
             for name in {**self.state, **self.in_schema}

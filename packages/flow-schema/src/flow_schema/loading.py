@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from .checks.branches import check_branches
+from .checks.defaults import check_defaults
 from .checks.edges import check_edges
 from .checks.graph import check_graph
 from .checks.nodes import check_nodes
@@ -116,6 +117,7 @@ class _Loader:
             return self._load(child, child_name, folder, report.within(place, child), has_provider, level + 1)
 
         draft = Draft(fields, folder, report, load_child)
+        check_defaults(draft)
         check_nodes(draft, has_provider)
         check_edges(draft)
         order = check_graph(draft)

@@ -40,6 +40,9 @@ def write_document(document: Any, path: str | os.PathLike[str]) -> None:
 
 def write_atomically(path: str | os.PathLike[str], data: bytes) -> None:
     """Replace a file all at once, keeping its permissions and any symlink to it."""
+    if Path(path).exists() and not Path(path).is_file():  # a device or a pipe must stay one
+        Path(path).write_bytes(data)
+        return
     target = Path(path).resolve()
     draft = target.with_name(f".{target.name}.{os.urandom(4).hex()}")
     try:

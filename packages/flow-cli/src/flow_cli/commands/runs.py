@@ -8,8 +8,9 @@ from typing import Any
 import click
 
 from flow_engine import RunInfo, SQLiteCheckpointStore
-from flow_engine.inspection import STATUSES, Timeline, delete_runs, list_runs, runs_to_prune
+from flow_engine.inspection import STATUSES, Timeline, delete_runs, list_runs, runs_to_prune, still_needed
 from flow_engine.runtime.errors import name_hint
+from flow_engine.runtime.plan import path_of
 from flow_schema.schedules import duration_seconds
 
 from ..reports import describe_activations, describe_run, describe_runs
@@ -88,7 +89,8 @@ def show(run_id: str, node: str | None, as_json: bool, folder: str | None, tempo
     entries = timeline.entries if node is None else timeline.find(node)
     if node is not None and not entries:
         known = dict.fromkeys(entry["node"] for entry in timeline.entries)
-        raise click.ClickException(f"run {run_id!r} has no record of {node!r}{name_hint(node, known)}")
+        hint = ", so it never finished" if path_of(node) in known else name_hint(node, known)
+        raise click.ClickException(f"run {run_id!r} has no record of {node!r}{hint}")
     if as_json:
         _print_json({**run, "activations": entries})
     else:
@@ -123,10 +125,16 @@ def prune(
             run = store.get(run_id)
             reason = f"is {run['status']}, and is spared" if run else "does not exist"
             raise click.ClickException(f"run {run_id!r} {reason}; nothing was deleted")
-        chosen = list(run_ids) or chosen
+        needed = still_needed(store, set(run_ids or chosen))
+        for run_id in needed.keys() & run_ids:
+            reason = f"holds results for its unfinished rerun {needed[run_id]!r}"
+            raise click.ClickException(f"run {run_id!r} {reason}; nothing was deleted")
+        chosen = [run_id for run_id in run_ids or chosen if run_id not in needed]
         if not dry_run:
             chosen = delete_runs(store, chosen, paused=paused)
     if as_json:
         _print_json({"would_delete" if dry_run else "deleted": chosen})
     else:
+        for run_id in chosen if dry_run else ():
+            click.echo(run_id)
         click.echo(f"{'Would delete' if dry_run else 'Deleted'} {len(chosen)} run{'s' * (len(chosen) != 1)}.")

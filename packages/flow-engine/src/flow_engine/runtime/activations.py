@@ -31,6 +31,9 @@ class Activation:
     inherited: Activation | None = None  # whose conversation it continues
     details: dict[str, Any] | None = None  # what the work adds to the record, such as its conversation
     reused: str | None = None  # `resume`, `rerun` or `memo`, if the work was not done now
+    origin: str | None = None  # see provenance.py; set if the result was worked out in an earlier run
+    after = ""  # see provenance.py
+    is_announced = False  # the journal says that an attempt has started or is due
     is_parked = False  # waiting for a person, itself or within
     is_overdue = False  # an attempt that timed out is still running
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 from .activations import Activation, Fan, Frame, Group
 from .environment import Environment
 from .errors import Failure, Interrupted, NodeError, StopRun, describe_error
-from .history import History, Settled, memo_key
+from .history import History, Settled
 from .humans import Answers, make_request
 from .inputs import with_defaults
 from .journal import Journal
@@ -23,6 +23,8 @@ from .scheduler import ABANDONED, Scheduler, is_contained
 from .values import BadValueError, Values
 
 if TYPE_CHECKING:
+    from .agents.pacing import Pacing
+    from .provenance import Provenance
     from .reuse import Reuse
 
 _OVERDUE_POLL = 0.02
@@ -48,7 +50,9 @@ class Run:
         reuse: Reuse | None = None,
     ) -> None:
         self.environment, self.journal = environment, journal
-        self.scheduler = Scheduler(journal.notice if journal else None)
+        self._provenance = _provenance_for(environment) if journal and journal.keeps else None
+        self._pacing = _pacing_for(environment)
+        self.scheduler = Scheduler(journal.notice if journal else None, self._provenance)
         self.work: list[Activation] = []
         self.timers: list[tuple[float, Callable[[], None]]] = []
         self.must_interrupt = False
@@ -59,6 +63,9 @@ class Run:
         self._followers: dict[tuple[str, str], list[Activation]] = {}  # wait for an equal activation to end
         self._leading: dict[Activation, tuple[str, str]] = {}
         self._backing_off: dict[Activation, None] = {}
+        self._left_behind: dict[
+            Activation, list[Activation]
+        ] = {}  # overdue attempts, by what would repeat them
         self._in_flight = self._begun = self._halts_seen = 0
         self._is_resumed = bool(history.settled or history.retries)
         environment.tokens, environment.cost = history.tokens, history.cost
@@ -90,11 +97,15 @@ class Run:
                 for activation in [each for each in self._backing_off if each.is_halted]:
                     del self._backing_off[activation]
                     self._drop(activation)
+            elif self._pacing and (paced := self._pacing.next_to_start()):
+                self._start_paced(paced, self._pacing)
             else:
                 return
 
     def ended(self, activation: Activation) -> None:
         self._in_flight -= 1
+        if self._pacing:
+            self._pacing.ended(activation)
         self._conclude(activation)
 
     def stop(self, failure: Failure, *, interrupt: bool = False) -> None:
@@ -112,15 +123,17 @@ class Run:
         self._begun += 1
         if step.prompt and activation.error is None and not activation.is_fan:
             _render_prompts(activation)
+        if self._provenance:
+            self._provenance.begin(activation)
         if self._is_resumed and self._replay(activation):
             return None
         if activation.error:
             return self._fail(activation)
         if step.item_port and activation.index is None:
             return self._spread(activation)
-        if step.deterministic and self._recall(activation):
-            return None
         if self._reuse and not step.child and self._take_over(activation, self._reuse):
+            return None
+        if step.deterministic and self._recall(activation):
             return None
         return self._attempt(activation)
 
@@ -143,16 +156,14 @@ class Run:
         return True
 
     def _finish_as_before(self, activation: Activation, settled: Settled) -> None:
-        activation.details = settled.details
-        if self._reuse and not settled.reused:
-            self._reuse.mark_fresh(activation)
+        activation.details, activation.origin = settled.details, settled.origin
         if self.journal:
             self.journal.replayed(activation)
         self.trace.append(activation)
         self.scheduler.finish(activation, settled.outputs or {})
 
     def _recall(self, activation: Activation) -> bool:
-        key = memo_key(activation.path, activation.inputs)
+        key = self._history.memo_key(activation.path, activation.inputs)
         if key in self.memo:
             activation.reused = "memo"
             self._finish(activation, self.memo[key])
@@ -165,10 +176,20 @@ class Run:
 
     def _take_over(self, activation: Activation, reuse: Reuse) -> bool:
         assert self.journal
-        if record := reuse.find(activation, self.journal.version(activation)):
-            activation.reused, activation.details = "rerun", record.get("details")
-            self._finish(activation, record["outputs"])
-        return record is not None
+        record = reuse.take(activation, self.journal.version(activation))
+        if record is None or self._answers.contradicts(activation, record["outputs"]):
+            return False
+        activation.reused, activation.details, activation.origin = (
+            "rerun",
+            record.get("details"),
+            record["origin"],
+        )
+        if activation.step.deterministic:
+            self.memo.setdefault(
+                self._history.memo_key(activation.path, activation.inputs), record["outputs"]
+            )
+        self._finish(activation, record["outputs"])
+        return True
 
     def _spread(self, whole: Activation) -> None:
         whole.started = self.environment.clock()
@@ -181,14 +202,16 @@ class Run:
         stand_in = environment.stand_in
         if stand_in and not stand_in.replaces(activation.path, step.kind):
             stand_in = None
-        if self.journal and (stand_in or step.kind != "human"):
-            self.journal.released(activation)
         if step.work and not stand_in:
-            self._in_flight += 1
-            self.work.append(activation)
+            if self._pacing and step.kind == "agent":
+                self._pacing.waiting.append(activation)
+            else:
+                self._hand_out(activation)
             return
         activation.started = environment.clock()
         if self.journal:
+            if stand_in or step.kind != "human":
+                self.journal.released(activation)
             self.journal.started(activation)
         if stand_in:
             try:
@@ -200,6 +223,19 @@ class Run:
             self._enter(activation)
         else:
             self._ask(activation)
+
+    def _hand_out(self, activation: Activation) -> None:
+        if self.journal:
+            self.journal.released(activation)
+        self._in_flight += 1
+        self.work.append(activation)
+
+    def _start_paced(self, activation: Activation, pacing: Pacing) -> None:
+        if activation.is_halted:
+            pacing.ended(activation)
+            self._drop(activation)
+        else:
+            self._hand_out(activation)
 
     def _enter(self, activation: Activation) -> None:
         child = activation.step.child
@@ -226,7 +262,7 @@ class Run:
         if timeout and self.environment.clock() - activation.started > timeout:
             activation.error = NodeError(f"{timed_out(timeout)} without an answer")
             self._conclude(activation)
-        elif (outputs := self._answers.take(activation)) is not None:
+        elif (outputs := self._answers.given_for(activation)) is not None:
             self._finish(activation, outputs)
         else:
             self._requests[activation] = request = make_request(activation)
@@ -240,7 +276,11 @@ class Run:
             self._check_budget()
         if error is None:
             self._finish(activation, activation.outputs or {})
-        elif isinstance(error, Interrupted):
+            return
+        if activation.is_overdue:
+            for each in [activation, *(group.owner for group in activation.enclosing() if group.owner)]:
+                self._left_behind.setdefault(each, []).append(activation)
+        if isinstance(error, Interrupted):
             self._check_budget()
             self._drop(activation)
         elif isinstance(error, StopRun):
@@ -286,13 +326,17 @@ class Run:
     def _retry(self, activation: Activation, waited: float) -> None:
         if activation not in self._backing_off:
             return
-        if activation.is_overdue and waited < (activation.step.timeout or self.environment.settings.timeout):
+        overdue = next((each for each in self._left_behind.get(activation, ()) if each.is_overdue), None)
+        patience = (
+            activation.step.timeout or (overdue and overdue.step.timeout) or self.environment.settings.timeout
+        )
+        if overdue and waited < patience:
             self.timers.append((_OVERDUE_POLL, partial(self._retry, activation, waited + _OVERDUE_POLL)))
             return
         del self._backing_off[activation]
         if activation.is_halted:
             self._drop(activation)
-        elif activation.is_overdue:
+        elif overdue:
             activation.error = NodeError(f"{activation.error}; it is still running, so it was not retried")
             self._fail(activation)
         else:
@@ -304,16 +348,13 @@ class Run:
         assert activation.error
         text = describe_error(activation.error)
         failure = cause or Failure("failed", f"node {activation.address!r} failed: {text}", activation.path)
-        if self._reuse:
-            self._reuse.mark_fresh(activation)
         if self.journal:
             self.journal.ended(activation, "failed", contained=is_contained(activation))
         self._release_followers(activation)
         self.scheduler.fail(activation, text, failure)
 
     def _drop(self, activation: Activation) -> None:
-        was_released = activation.error and activation.index is None and not activation.step.retries
-        if self.journal and (activation.started or was_released):
+        if self.journal and (activation.started or activation.is_announced):
             self.journal.ended(activation, "cancelled")
         self._release_followers(activation)
         self.scheduler.drop(activation)
@@ -336,6 +377,22 @@ class Run:
                 if self.journal and not owner.reused:
                     self.journal.ended(owner, "done", count=len(group.results))
                 self.scheduler.finish(owner, group.gather(owner.step))
+
+
+def _provenance_for(environment: Environment) -> Provenance | None:
+    if not environment.plan.has_unseen_dependencies:
+        return None
+    from .provenance import Provenance
+
+    return Provenance(environment.key, any(environment.plan.steps_of("human")))
+
+
+def _pacing_for(environment: Environment) -> Pacing | None:
+    if (ceiling := environment.settings.max_tokens) is None or not any(environment.plan.steps_of("agent")):
+        return None
+    from .agents.pacing import Pacing
+
+    return Pacing(environment, ceiling)
 
 
 def timed_out(seconds: float | None) -> str:

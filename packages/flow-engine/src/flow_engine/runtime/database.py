@@ -16,7 +16,7 @@ BEGIN IMMEDIATE;
 CREATE TABLE runs (
     number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, workflow TEXT NOT NULL,
     status TEXT NOT NULL, started REAL NOT NULL, ended REAL, seconds REAL NOT NULL, tokens INTEGER NOT NULL,
-    cost REAL, owner TEXT, fingerprint TEXT NOT NULL, details TEXT NOT NULL
+    cost REAL, failures INTEGER NOT NULL DEFAULT 0, owner TEXT, fingerprint TEXT NOT NULL, details TEXT NOT NULL
 );
 CREATE INDEX runs_by_status ON runs (status, number);
 CREATE TABLE journal (key INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, records TEXT NOT NULL);
@@ -44,7 +44,9 @@ def connect_store(file: Path) -> sqlite3.Connection:
         fcntl.flock(folder, fcntl.LOCK_EX)  # SQLite does not wait for another process that is setting up WAL
         if not file.exists():
             file.touch(mode=0o600)
-        connection = sqlite3.connect(file, _BUSY_SECONDS, isolation_level=None, check_same_thread=False)
+        connection = sqlite3.connect(
+            file, timeout=_BUSY_SECONDS, isolation_level=None, check_same_thread=False
+        )
         try:
             _set_up(connection, file)
         except BaseException:

@@ -32,6 +32,7 @@ if TYPE_CHECKING:
 MAX_THREADS = 64
 MAX_PROCESSES = 16
 _MAX_UNCOMMITTED = 512
+_LONG_ENOUGH_FOR_A_CHILD = 0.001
 _SCAN_INTERVAL = 0.005
 _UNWIND_SECONDS = 3.0
 
@@ -63,6 +64,7 @@ class Driver:
         self._is_hiring = self._is_turn_called = False
         self._deadlines: dict[Activation, float] = {}  # whoever removes an attempt from here reports its end
         self._stopping: dict[Activation, BaseException] = {}  # tasks that are unwinding, and why
+        self._held: deque[tuple[float, Activation]] = deque()  # see `report`
         self._new_timers: deque[tuple[float, Callable[[], object]]] = deque()
         self._timers: list[tuple[float, int, Callable[[], object]]] = []
         self._timer_order = itertools.count()
@@ -81,11 +83,14 @@ class Driver:
         self._call_turn()
 
     def cancel(self) -> None:
+        self._is_turn_called = False  # an interrupt may have cut a call short
         self.post(partial(self._run.stop, Failure("cancelled", "Workflow cancelled"), interrupt=True))
 
     def tick(self) -> float:
         """Act on timeouts and timers. Returns the seconds until the next call is needed."""
         now = monotonic()
+        if self._held:
+            self.post(partial(self._let_through, now))
         while self._new_timers:
             due, action = self._new_timers.popleft()
             heapq.heappush(self._timers, (due, next(self._timer_order), action))
@@ -199,7 +204,11 @@ class Driver:
         return True
 
     def report(self, activation: Activation, outputs: Any, error: BaseException | None) -> bool:
-        """Put an attempt's end in the inbox. Returns False if it was given up for lost before."""
+        """Put an attempt's end in the inbox. Returns False if it was given up for lost before.
+
+        Ctrl-C also kills a script's child processes, and the script may then return half a result before the
+        run hears of it. So such an end is held until the caller, who gets the signal, has next been awake.
+        """
         if self._deadlines.pop(activation, None) is None:
             activation.is_overdue = False
             return False
@@ -209,8 +218,22 @@ class Driver:
             activation.outputs = outputs
         else:
             activation.error = error
-        self._inbox.append(activation)
+        now = monotonic()
+        if now - activation.started > _LONG_ENOUGH_FOR_A_CHILD and (
+            error or activation.step.kind == "script"
+        ):
+            self._held.append((now, activation))
+            self._wake()
+        else:
+            self._inbox.append(activation)
         return True
+
+    def _let_through(self, until: float) -> None:
+        while self._held and self._held[0][0] <= until:
+            _, activation = self._held.popleft()
+            if self._run.root.is_cancelled:
+                activation.outputs, activation.error = None, Interrupted()
+            self._run.ended(activation)
 
     def _time_out(self, activation: Activation, deadline: float) -> None:
         if self._deadlines.get(activation) == deadline:

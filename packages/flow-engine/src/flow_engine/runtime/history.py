@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from .plan import Plan, path_of
 from .records import Record
-from .values import Values, canonical_json
+from .values import ValueDigests, Values
 
 
 class Settled(NamedTuple):
@@ -18,10 +18,7 @@ class Settled(NamedTuple):
     error: str | None
     details: dict[str, Any] | None
     reused: str | None
-
-
-def memo_key(path: str, inputs: Values) -> tuple[str, str]:
-    return path, canonical_json(inputs)
+    origin: str | None
 
 
 class History:
@@ -34,6 +31,7 @@ class History:
         self.tokens = 0
         self.cost: float | None = None
         self._plan = plan
+        self._digests = ValueDigests()
         self._has_memo = False
         for index, record in enumerate(records):
             if not index:
@@ -41,6 +39,9 @@ class History:
             self._read(record)
         for address in [address for address in self.requests if self._is_void(address)]:
             del self.requests[address]
+
+    def memo_key(self, path: str, inputs: Values) -> tuple[str, str]:
+        return path, self._digests.of(inputs)
 
     def _read(self, record: Record) -> None:
         address, status = record["address"], record["status"]
@@ -61,12 +62,16 @@ class History:
         elif status == "done" or record.get("contained"):
             outputs = record.get("outputs")
             self.settled[address] = Settled(
-                outputs, record.get("error"), record.get("details"), record.get("reused")
+                outputs,
+                record.get("error"),
+                record.get("details"),
+                record.get("reused"),
+                record.get("origin"),
             )
             if self._has_memo and outputs is not None:
                 step = self._plan.step_at(path := path_of(address))
                 if step and step.deterministic:
-                    self.memo.setdefault(memo_key(path, record["inputs"]), outputs)
+                    self.memo.setdefault(self.memo_key(path, record["inputs"]), outputs)
         elif record["type"] != "subflow":
             # A resume gives it all its attempts again. A subflow instead goes on with its last one.
             self.retries.pop(address, None)

@@ -11,9 +11,10 @@ from .plan import Plan, Step, path_of
 from .ports import read_result
 from .records import Record
 from .results import result_schema
-from .values import Values
+from .values import Values, canonical_json
 
 BARE_ANSWER = "approved"
+_ASSENT: tuple[Any, ...] = (BARE_ANSWER, "yes", "y", "true", "", "{}", True, None, {})
 
 
 def make_request(activation: Activation) -> dict[str, Any]:
@@ -65,12 +66,20 @@ class Answers:
                 )
             self.give(dict.fromkeys(found, value), waiting)
 
-    def take(self, activation: Activation) -> Values | None:
-        given = self._by_request.pop(activation.address, None)
-        return self._by_step.get(activation.step) if given is None else given
+    def given_for(self, activation: Activation) -> Values | None:
+        return self._by_request.get(activation.address, self._by_step.get(activation.step))
+
+    def contradicts(self, activation: Activation, earlier: Values) -> bool:
+        given = self.given_for(activation)
+        return given is not None and canonical_json(given) != canonical_json(earlier)
 
 
 def checked_answer(step: Step, name: str, value: Any) -> Values:
+    if not step.outputs and value not in _ASSENT:
+        raise WorkflowExecutionError(
+            f"the answer to {name!r} is refused: the node has no output port, so it can only be approved, "
+            "by its bare signal; to decline, leave it unanswered"
+        )
     try:
         return read_result(step.outputs, value)
     except NodeError as error:

@@ -24,7 +24,7 @@ class Journal:
         self.pending: list[Record] = []
         self._environment = environment
         self._history = history
-        self._keep = keep
+        self.keeps = keep
         self._versions: dict[tuple[Step, ModelChoice], str] = {}
 
     def version(self, activation: Activation) -> str:
@@ -44,6 +44,7 @@ class Journal:
             record = self._record(activation, "started", extra)
             if not activation.is_fan:
                 _add_question(record, activation)
+            activation.is_announced = True
             self._add(record)
 
     def started(self, activation: Activation) -> None:
@@ -73,8 +74,12 @@ class Journal:
         _add_question(record, activation)
         if activation.outputs is not None:
             record["outputs"] = activation.outputs
-            if self._keep and not activation.step.child:
+            if self.keeps and not activation.step.child:
                 record["version"] = self.version(activation)
+                if activation.after:
+                    record["after"] = activation.after
+                if activation.origin:
+                    record["origin"] = activation.origin
         if activation.details:
             record["details"] = activation.details
         if activation.tokens:
@@ -105,7 +110,7 @@ class Journal:
         return record
 
     def _add(self, record: Record) -> None:
-        if self._keep:
+        if self.keeps:
             self.pending.append(record)
         if (emit := self._environment.emit) and (event := event_for(record)):
             emit(event)

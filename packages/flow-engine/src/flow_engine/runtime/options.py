@@ -44,7 +44,7 @@ def settings_from(plan: Plan, options: RunOptions, recorded: Mapping[str, Any]) 
         name: value for name, value in options.items() if value is not None and name in Settings._fields
     }
     if "workspace" in given:
-        given["workspace"] = _real_path(given["workspace"])
+        given["workspace"] = _usable_workspace(_real_path(given["workspace"]))
     if isinstance(paths := given.get("allow_paths", ()), str | os.PathLike):
         paths = [paths]
     if "allow_paths" in given:
@@ -60,6 +60,13 @@ def settings_from(plan: Plan, options: RunOptions, recorded: Mapping[str, Any]) 
 
 def _real_path(path: str | os.PathLike[str]) -> str:
     return os.path.realpath(Path(path).expanduser())
+
+
+def _usable_workspace(path: str) -> str:
+    nearest = next(each for each in (Path(path), *Path(path).parents) if os.access(each, os.F_OK))
+    if not nearest.is_dir() or (nearest != Path(path) and not os.access(nearest, os.W_OK)):
+        raise WorkflowExecutionError(f"cannot use the workspace {path}: {nearest} is not a writable folder")
+    return path
 
 
 def signals_from(options: RunOptions) -> dict[str, Any]:

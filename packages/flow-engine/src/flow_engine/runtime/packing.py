@@ -20,6 +20,7 @@ class Packer:
 
     def __init__(self) -> None:
         self.new_blobs: dict[str, str] = {}
+        self._stored: set[str] = set()
         self._known: dict[int, tuple[Any, str]] = {}  # holding the value keeps its id from being reused
 
     def pack(self, records: Sequence[Record]) -> str:
@@ -55,16 +56,36 @@ class Packer:
         is_container = type(value) is not str
         if is_container and len(value) <= _FEW_ITEMS:
             lighter, keys = self._lighten(value)
-        text = compact_json([lighter, keys])
+        text = compact_json(lighter)
         if not keys and len(text) < LARGE:
             return None
         if is_container and _FEW_ITEMS < len(value) < len(text) / LARGE:
-            text = compact_json(self._lighten(value))
+            lighter, keys = self._lighten(value)
+            text = compact_json(lighter)
+        digest = self._store(compact_json([self._cut(text), self._cut(compact_json(keys))]))
+        self._known[id(value)] = value, digest
+        return digest
+
+    def _cut(self, text: str) -> list[str]:
+        """The digests of a text's pieces, then its short remainder.
+
+        The pieces' lengths are falling powers of two, so a value that a loop keeps adding to shares nearly all
+        of them with its earlier selves.
+        """
+        parts, start = [], 0
+        while (rest := len(text) - start) >= 2 * LARGE:
+            size = 1 << rest.bit_length() - 1
+            parts.append(self._store(text[start : start + size]))
+            start += size
+        return [*parts, text[start:]]
+
+    def _store(self, text: str) -> str:
         import hashlib
 
         digest = hashlib.sha256(text.encode()).hexdigest()[:32]
-        self.new_blobs[digest] = text
-        self._known[id(value)] = value, digest
+        if digest not in self._stored:
+            self._stored.add(digest)
+            self.new_blobs[digest] = text
         return digest
 
 
@@ -85,6 +106,9 @@ class Unpacker:
         for key in keys:
             digest = container[key]
             if digest not in self._values:
-                self._values[digest] = self._restore(*json.loads(self._read_blob(digest)))
+                self._values[digest] = self._restore(*map(self._join, json.loads(self._read_blob(digest))))
             container[key] = self._values[digest]
         return container
+
+    def _join(self, parts: list[str]) -> Any:
+        return json.loads("".join([*map(self._read_blob, parts[:-1]), parts[-1]]))

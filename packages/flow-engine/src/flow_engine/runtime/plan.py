@@ -165,6 +165,19 @@ class Plan:
         return kinds
 
     @cached_property
+    def has_unseen_dependencies(self) -> bool:
+        """Whether any result can depend on more than its node and inputs."""
+        return (
+            any(self.steps_of("human"))
+            or any(step.inherits for step in self.steps_of("agent"))
+            or any(
+                link.source and link.target and not link.mapping
+                for each in self.family
+                for link in each.links
+            )
+        )
+
+    @cached_property
     def shortest_timeout(self) -> float:
         return min(
             (step.timeout for plan in self.family for step in plan.steps if step.timeout), default=3600

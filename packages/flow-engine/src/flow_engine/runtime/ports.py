@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 
 from .errors import NodeError, name_hint
-from .values import MISSING, BadValueError, Values, brief, parse_json_text, to_json_value, value_text
+from .values import HUGE, MISSING, BadValueError, Values, brief, parse_json_text, to_json_value, value_text
 
 JsonSchema = dict[str, Any]
 Check = Callable[[Any], str | None]
@@ -148,7 +148,7 @@ def read_result(ports: Mapping[str, ValuePort], result: Any) -> Values:
     """A node's outputs from what its work gave: the one port's value, or an object with a field per port."""
     if len(ports) == 1:
         (port,) = ports.values()
-        if type(result) is port.exact:
+        if type(result) is port.exact and (port.exact is not int or abs(result) < HUGE):
             return {port.name: result}
         return read_outputs(ports, {port.name: result})
     if isinstance(result, TypedText):

@@ -14,6 +14,7 @@ import sys
 import time
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TextIO
 
@@ -69,7 +70,8 @@ class RunProcess:
         collect_garbage_less_often()
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             if number != signal.SIGHUP or signal.getsignal(number) != signal.SIG_IGN:  # nohup stays in force
-                signal.signal(number, self._on_signal)
+                before = signal.signal(number, self._on_signal)
+                os.register_at_fork(after_in_child=partial(signal.signal, number, before))
         envelope, code = self._outcome(arguments)
         was_signalled, self._signal = self._signal, -1
         driver = self._execution and self._execution.driver
@@ -120,6 +122,7 @@ class RunProcess:
             options["checkpoint"] = MemoryCheckpointStore()
         listeners = _listeners(arguments, cleanup)
         result = self._execute(plan, options, listeners, arguments.verbose)
+        began = result.envelope["context"]["startTime"]
         while can_ask and result.status == "paused":
             from .terminal import ask_about
 
@@ -128,6 +131,8 @@ class RunProcess:
             options = {"checkpoint": options["checkpoint"], "run_id": result.run_id, "answers": answers}
             options["dry_run"] = result.is_dry_run
             result = self._execute(plan, options, listeners, arguments.verbose)
+            took = round((time.time() - self._started) * 1000)
+            result.envelope["context"].update(startTime=began, durationMs=took)
         return result
 
     def _explain_resuming(self, arguments: argparse.Namespace) -> None:
@@ -195,14 +200,13 @@ def _listeners(arguments: argparse.Namespace, cleanup: ExitStack) -> list[Listen
         listeners.append(log_event)
     if arguments.events:
         try:
-            stream = cleanup.enter_context(Path(arguments.events).open("a", buffering=1))  # noqa: SIM115
+            stream = cleanup.enter_context(Path(arguments.events).open("ab", buffering=0))  # noqa: SIM115
         except OSError as error:
             raise UsageError(f"cannot write --events {arguments.events}: {error.strerror}") from None
 
         def write_event(event: Event) -> None:
-            stream.write(
-                json.dumps({"event": type(event).__name__, "time": time.time(), **event._asdict()}) + "\n"
-            )
+            fields = {"event": type(event).__name__, "time": time.time(), **event._asdict()}
+            stream.write(f"{json.dumps(fields)}\n".encode())
 
         listeners.append(write_event)
     return listeners

@@ -32,6 +32,8 @@ class Record(TypedDict):
     started: NotRequired[float]
     attempt: NotRequired[int]  # left out for the first
     version: NotRequired[str]  # a digest of the node's definition
+    after: NotRequired[str]  # a digest of what else the result depends on
+    origin: NotRequired[str]  # the run and address at which a reused result was worked out
     inputs: NotRequired[Values]
     outputs: NotRequired[Values]
     prompt: NotRequired[list[str]]  # in pieces, to be joined

@@ -3,139 +3,93 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Sequence
-from functools import cache
 
-from .activations import Activation, Frame
-from .plan import Step, path_of
-from .records import Record
-from .values import canonical_json, digest_of
+from .activations import Activation
+from .plan import Plan, Step, path_of
+from .records import CheckpointStore, Record, RunInfo
+from .values import ValueDigests, Values
 
 _SUBFLOW_ATTEMPT = re.compile(r"@\d+")
 _FAN_INDEX = re.compile(r"\[\d+\]")
 
 
+def sources_of(store: CheckpointStore, rerun: RunInfo) -> dict[str, str | None]:
+    """The runs that a rerun draws on, latest first, each with the `--from` node of the rerun that followed it.
+
+    A rerun that stopped early passes on what it had not got to.
+    """
+    sources: dict[str, str | None] = {}
+    later = rerun
+    while later["rerun_of"] and later["rerun_of"] not in sources and (run := store.get(later["rerun_of"])):
+        if run["id"] == rerun["id"] or (run["options"]["dry_run"] and not rerun["options"]["dry_run"]):
+            break
+        sources[run["id"]] = later["rerun_from"]
+        if run["status"] == "succeeded":
+            break
+        later = run
+    return sources
+
+
 class Reuse:
-    """`start` names a node to run afresh, with everything downstream of it."""
+    def __init__(self, plan: Plan, store: CheckpointStore, rerun: RunInfo) -> None:
+        sources = sources_of(store, rerun)
+        self._digests = ValueDigests()
+        self._results: dict[tuple[str, ...], dict[str, Record]] = {}  # by call, then by address
+        forced = [_Forced(plan, start) for start in sources.values()]
+        for age, run_id in reversed(list(enumerate(sources))):
+            for record in store.records(run_id):
+                address = record["address"]
+                if "version" in record and not any(address in each for each in forced[: age + 1]):
+                    self._offer({"origin": f"{run_id}:{address}", **record})
 
-    def __init__(self, journals: Sequence[Iterable[Record]], start: str | None) -> None:
-        """`journals` are those of the earlier run and of the runs that it was a rerun of, latest first."""
-        self._start = start
-        self._by_address, self._outdated_by = _finished_work(journals)
-        # An agent cannot see its position in a fan-out, so its answer holds wherever its item has moved.
-        self._by_content: dict[str, dict[str, None]] = {}
-        for address, record in self._by_address.items():
-            if record["type"] == "agent" and "[" in address:
-                content = _content(address, record["version"], record["inputs"])
-                self._by_content.setdefault(content, {})[address] = None
-        self._fresh: dict[Frame, dict[Step, int]] = {}  # the first round in which each step did new work
-        self._upstream = cache(_upstream_steps)
-
-    def find(self, activation: Activation, version: str) -> Record | None:
-        """The earlier record to use; if there is none, the activation counts as new work from here on."""
-        record = None if self._must_run(activation) else self._match(activation, version)
-        if record is None:
-            self.mark_fresh(activation)
-        return record
-
-    def mark_fresh(self, activation: Activation) -> None:
-        for each in _with_owners(activation):
-            self._fresh.setdefault(each.frame, {}).setdefault(each.step, each.round)
-
-    def _match(self, activation: Activation, version: str) -> Record | None:
-        address = activation.address
-        record = self._by_address.get(address)
-        moved = None
-        if activation.step.kind == "agent" and "[" in address:
-            moved = self._by_content.get(_content(address, version, activation.inputs))
-        if moved:
-            address = address if address in moved else next(iter(moved))
-            del moved[address]
-        elif moved is not None or not (record and _is_same_call(record, version, activation)):
-            return None
-        if (ran_anew := self._outdated_by.get(address)) and self._depends_on(activation, ran_anew):
-            return None
-        return self._by_address[address]
-
-    def _depends_on(self, activation: Activation, paths: set[str]) -> bool:
-        is_human = activation.step.kind == "human"
-        return bool(activation.inherited and activation.inherited.path in paths) or any(
-            each.frame.path + step.name in paths
-            for each in _with_owners(activation)
-            for step in self._upstream(each.step, is_human, each.round > 1)
+    def _offer(self, record: Record) -> None:
+        address = _SUBFLOW_ATTEMPT.sub("", record["address"])
+        call = self._call(
+            address, record["type"], record["version"], record.get("after", ""), record["inputs"]
         )
+        self._results.setdefault(call, {})[address] = record
 
-    def _must_run(self, activation: Activation) -> bool:
-        source = activation.inherited
-        if source and self._fresh.get(source.frame, {}).get(source.step, source.round + 1) <= source.round:
-            return True
-        is_human = activation.step.kind == "human"
-        for each in _with_owners(activation):
-            if self._start and self._is_forced(each):
-                return True
-            fresh = self._fresh.get(each.frame)
-            if fresh and any(
-                fresh.get(step, each.round) < each.round if step is each.step else step in fresh
-                for step in self._upstream(each.step, is_human, each.round > 1)
-            ):
-                return True
-        return False
+    def _call(self, address: str, kind: str, version: str, after: str, inputs: Values) -> tuple[str, ...]:
+        """Only a script can see its position in a fan-out; other results hold wherever their item has moved."""
+        place = address if kind == "script" else _FAN_INDEX.sub("", address)
+        return place, version, after, self._digests.of(inputs)
 
-    def _is_forced(self, each: Activation) -> bool:
-        assert self._start
-        if not self._start.startswith(each.frame.path):
+    def take(self, activation: Activation, version: str) -> Record | None:
+        """Each result is given out once. A subflow's retry, whose addresses have an `@`, gets none."""
+        address = activation.address
+        call = self._call(address, activation.step.kind, version, activation.after, activation.inputs)
+        if not (results := self._results.get(call)):
+            return None
+        return results.pop(address, None) or results.popitem()[1]
+
+
+class _Forced:
+    """The addresses of a node, which may lie in subflows, and of everything downstream of it."""
+
+    def __init__(self, plan: Plan | None, path: str | None) -> None:
+        name, _, inner = (path or "").partition("/")
+        step = plan and plan.by_name.get(name)
+        self._name = name
+        self._within = _Forced(step.child, inner) if step and inner else None
+        self._downstream = _downstream_names(step, through_loops=False)
+        self._in_later_rounds = _downstream_names(step, through_loops=True)
+
+    def __contains__(self, address: str) -> bool:
+        if not self._name:
             return False
-        name, _, inner = self._start.removeprefix(each.frame.path).partition("/")
-        start = each.frame.plan.by_name[name]
-        if each.step is start and not inner:
+        first, _, rest = address.partition("/")
+        name = path_of(first)
+        if name in (self._in_later_rounds if "#" in first else self._downstream):
             return True
-        return start is not each.step and start in self._upstream(each.step, True, each.round > 1)
+        return name == self._name and (self._within is None or rest in self._within)
 
 
-def _finished_work(journals: Sequence[Iterable[Record]]) -> tuple[dict[str, Record], dict[str, set[str]]]:
-    """The latest result at each address and, for those from older runs, the nodes that ran anew since."""
-    finished: dict[str, Record] = {}
-    outdated_by: dict[str, set[str]] = {}
-    ran_anew: set[str] = set()
-    for records in journals:
-        done = {
-            _SUBFLOW_ATTEMPT.sub("", record["address"]): record
-            for record in records
-            if record["status"] == "done" and "version" in record
-        }
-        if ran_anew:
-            outdated_by |= dict.fromkeys(done.keys() - finished.keys(), ran_anew)
-        finished = done | finished
-        paths = {path_of(address) for address, record in done.items() if "reused" not in record}
-        ran_anew = ran_anew | {path.rsplit("/", up)[0] for path in paths for up in range(path.count("/") + 1)}
-    return finished, outdated_by
-
-
-def _is_same_call(record: Record, version: str, activation: Activation) -> bool:
-    return record["version"] == version and canonical_json(record["inputs"]) == canonical_json(
-        activation.inputs
-    )
-
-
-def _content(address: str, version: str, inputs: object) -> str:
-    return digest_of([_FAN_INDEX.sub("", address), version, inputs])
-
-
-def _with_owners(activation: Activation) -> list[Activation]:
-    chain = [activation]
-    while owner := chain[-1].frame.owner:
-        chain.append(owner)
-    return chain
-
-
-def _upstream_steps(step: Step, everything: bool, through_loops: bool) -> set[Step]:
-    """All the steps that lead to one or, without `everything`, those that only order it."""
-    found: set[Step] = set()
-    frontier = [step]
+def _downstream_names(step: Step | None, *, through_loops: bool) -> set[str]:
+    names: set[str] = set()
+    frontier = [step] if step else []
     for current in frontier:
-        for link in current.incoming + (current.loop_links if through_loops else []):
-            if link.source and link.source not in found and (everything or not link.mapping):
-                found.add(link.source)
-                if everything:
-                    frontier.append(link.source)
-    return found
+        for link in current.outgoing:
+            if link.target and link.target.name not in names and (through_loops or not link.loop_max):
+                names.add(link.target.name)
+                frontier.append(link.target)
+    return names

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .activations import DONE, FAILED, PENDING, SKIPPED, Activation, Fan, Frame, Group
 from .edges import gather_inputs, route, skip_reason
@@ -15,6 +15,9 @@ from .errors import Failure, NodeError
 from .outputs import extend_reach, write_outputs
 from .plan import Link, Loop, ModelChoice, Plan, Step
 from .values import BadValueError, Values
+
+if TYPE_CHECKING:
+    from .provenance import Provenance
 
 MAX_FAN_ITEMS = 1_000_000
 ABANDONED = Failure("cancelled", "something outside it had already stopped")
@@ -29,11 +32,11 @@ class Scheduler:
     A fan-out is passed to `spread`, and a subflow to `enter`. Their groups end up in `closed`.
     """
 
-    def __init__(self, notice: Notice | None = None) -> None:
+    def __init__(self, notice: Notice | None, provenance: Provenance | None) -> None:
         self.ready: deque[Activation] = deque()
         self.closed: deque[Group] = deque()
         self.halts = 0
-        self._notice = notice
+        self._notice, self._provenance = notice, provenance
 
     def enter(
         self, plan: Plan, inputs: Values, owner: Activation | None, limit: int, defaults: ModelChoice
@@ -65,6 +68,8 @@ class Scheduler:
 
     def finish(self, activation: Activation, outputs: Values) -> None:
         activation.outputs = outputs
+        if self._provenance:
+            self._provenance.settle(activation)
         group = activation.group
         if activation.index is not None:
             group.results[activation.index] = outputs  # type: ignore[attr-defined]
@@ -81,6 +86,8 @@ class Scheduler:
             self.halt(group, failure)
         else:
             group.failed[activation.address] = text
+            if self._provenance:
+                self._provenance.settle(activation)
             if activation.index is None:
                 self._settle(activation.frame, activation.step, FAILED, {"error": text})
         group.open -= 1
@@ -173,6 +180,8 @@ class Scheduler:
             else:
                 if self._notice:
                     self._notice("skipped", frame, step, {"reason": reason})
+                if self._provenance:
+                    self._provenance.note(frame, step, SKIPPED)
                 route(frame, step, SKIPPED, {})
                 self._release(frame, vertex, SKIPPED, due)
 

@@ -15,7 +15,7 @@ from .environment import Environment
 from .errors import NodeError, describe_error
 from .modules import INLINE_FILE, FolderModules
 from .plan import ModelChoice, Step
-from .ports import ValuePort, read_result
+from .ports import ValuePort, is_plain_schema, read_result, schema_types
 from .values import Values, copy_value
 
 _ZEROS = {"string": "", "integer": 0, "number": 0.0, "boolean": False, "array": [], "object": {}}
@@ -84,7 +84,7 @@ class ScriptWork:
         self._step, self._modules, self._function_name = step, modules, function_name
         self._function: Callable[..., Any] | None = None
         self._fallbacks: Values = {}
-        self._has_containers = any(port.exact is None for port in step.inputs.values())
+        self._copiers = {name: _copier(port) for name, port in step.inputs.items() if port.exact is None}
 
     def sources(self) -> list[str]:
         fields = self._step.fields
@@ -137,9 +137,9 @@ class ScriptWork:
 
     def perform(self, activation: Activation, environment: Environment) -> Any:
         inputs = self._fallbacks | activation.inputs if self._fallbacks else activation.inputs
-        if self._has_containers:
+        if self._copiers:
             inputs = {
-                name: copy_value(each) if type(each) in (list, dict) else each
+                name: self._copiers.get(name, copy_value)(each) if type(each) in (list, dict) else each
                 for name, each in inputs.items()
             }
         assert self._function
@@ -193,6 +193,13 @@ class ScriptWork:
             ["Traceback:\n", *traceback.format_list(shown), *traceback.format_exception_only(error)]
         )
         return NodeError(self._modules.tidy(describe_error(error)) + place, self._modules.tidy(trace))
+
+
+def _copier(port: ValuePort) -> Callable[[Any], Any]:
+    """A list that can hold only scalars needs no deep copy."""
+    is_list = port.types == ["array"] and is_plain_schema(port.schema) and "default" not in port.schema
+    items = schema_types(port.schema.get("items", {})) if is_list else []
+    return list.copy if items and not {"array", "object"}.intersection(items) else copy_value
 
 
 def _fallback(port: ValuePort) -> Any:

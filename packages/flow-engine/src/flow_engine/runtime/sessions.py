@@ -107,6 +107,9 @@ class RunSession:
             raise WorkflowExecutionError(
                 f"run {run_id!r} is {kinds[0]}, which {kinds[1]} cannot continue; use a new run id"
             )
+        asked = self.options.get("rerun_of"), self.options.get("rerun_from")
+        if asked[0] and asked != (earlier["rerun_of"], earlier["rerun_from"]):
+            raise WorkflowExecutionError(f"run {run_id!r} exists already; give this rerun another id")
         problem = None
         if earlier["fingerprint"] != self.plan.fingerprint:
             problem = f"the workflow or its code has changed since run {run_id!r} started"
@@ -184,21 +187,11 @@ class RunSession:
         self._claimed = info
 
     def _reuse(self, info: RunInfo) -> Reuse | None:
-        """What a rerun may take over. A rerun that stopped early passes on what it had not got to."""
-        assert self.store
-        journals = []
-        seen, run_id = {info["id"]}, info["rerun_of"]
-        while run_id and run_id not in seen and (source := self.store.get(run_id)):
-            if source["options"]["dry_run"] and not info["options"]["dry_run"]:
-                break
-            journals.append(self.store.records(run_id))
-            seen.add(run_id)
-            run_id = None if source["status"] == "succeeded" or source["rerun_from"] else source["rerun_of"]
-        if not journals:
+        if not (self.store and info["rerun_of"]):
             return None
         from .reuse import Reuse
 
-        return Reuse(journals, info["rerun_from"])
+        return Reuse(self.plan, self.store, info)
 
     def _make_run(
         self, environment: Environment, history: History, answers: Answers, reuse: Reuse | None

@@ -8,7 +8,7 @@ import sqlite3
 import threading
 import zlib
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +67,7 @@ class SQLiteCheckpointStore:
                 connection = self._connection = self._connection or connect_store(self.file)
                 if writing:
                     connection.execute("BEGIN IMMEDIATE")
-                with connection:
+                with connection if writing else nullcontext():  # a read within a transaction must not end it
                     yield connection
             except (sqlite3.Error, OSError, ValueError) as error:
                 raise store_error(self.file, error) from None
@@ -132,6 +132,7 @@ class SQLiteCheckpointStore:
     def _save(database: sqlite3.Connection, info: Any, owner: str | None) -> None:
         row = {name: info[name] for name in (*SUMMARY_COLUMNS, "fingerprint")} | {"owner": owner}
         row["workflow"] = info["workflow"].encode(errors="replace").decode()
+        row["failures"] = len(info["envelope"]["context"].get("failed", ())) if info["envelope"] else 0
         row["details"] = compact_json(
             {name: value for name, value in info.items() if name not in SUMMARY_COLUMNS}
         )

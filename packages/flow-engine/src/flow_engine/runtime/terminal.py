@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 import sys
@@ -30,6 +31,7 @@ from .ports import TypedText, ValuePort
 from .values import MISSING, BadValueError, Values, brief, value_text
 
 _MOST_EXAMPLES = 10
+_PASTE_SECONDS = 0.05
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -85,8 +87,8 @@ def _ask_person(plan: Plan, request: dict[str, Any]) -> Any:
     tell(f"\n{request['id']} asks: {request['prompt'] or request['signal']}\n(Ctrl-D leaves it for later)")
     try:
         if not step.outputs:
-            _read_line("press Enter to go on")
-            return BARE_ANSWER
+            is_approved = _read_line("go on? (yes / no)").lower() in ("yes", "y")
+            return BARE_ANSWER if is_approved else MISSING
         fields = {
             name: value for name, port in step.outputs.items() if (value := _ask_port(port)) is not MISSING
         }
@@ -113,10 +115,23 @@ def _ask_port(port: ValuePort) -> Any:
 
 
 def _read_line(label: str) -> str:
+    """Nothing typed before the question answers it, and all the lines of a paste are one answer."""
+    import select
+    import termios
+    import tty
+
+    termios.tcflush(0, termios.TCIFLUSH)
     print(printable(label), end=": ", file=sys.stderr, flush=True)
-    if not (line := sys.stdin.readline()):
+    if not (typed := os.read(0, 65536)):
         raise EOFError
-    return line.strip()
+    by_lines = termios.tcgetattr(0)
+    try:
+        tty.setcbreak(0, termios.TCSANOW)  # a paste's last line need not be ended
+        while select.select([0], [], [], _PASTE_SECONDS)[0] and (more := os.read(0, 65536)):
+            typed += more
+    finally:
+        termios.tcsetattr(0, termios.TCSANOW, by_lines)
+    return typed.decode(errors="replace").strip()
 
 
 def explain_resuming(plan: Plan, result: ExecResult, command: list[str]) -> None:

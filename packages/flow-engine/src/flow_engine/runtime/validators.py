@@ -85,12 +85,13 @@ def _without_annotations(schema: Any) -> Any:
     """fastjsonschema would follow a `$ref` even inside a `default` or an example."""
     if not isinstance(schema, dict):
         return schema
-    bare = {key: _without_annotations(value) for key, value in schema.items() if key not in ANNOTATIONS}
-    if "properties" in schema:
-        bare["properties"] = {
-            name: _without_annotations(inner) for name, inner in schema["properties"].items()
-        }
-    return bare
+    return {
+        key: {name: _without_annotations(inner) for name, inner in value.items()}
+        if key == "properties"
+        else _without_annotations(value)
+        for key, value in schema.items()
+        if key not in ANNOTATIONS
+    }
 
 
 def _full_validator(schema: JsonSchema) -> Any:

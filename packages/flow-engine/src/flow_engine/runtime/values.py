@@ -16,7 +16,9 @@ MISSING: Any = object()
 """No value, which differs from null."""
 
 MAX_VALUE_DEPTH = 100
-_SCALARS = frozenset({str, int, bool, type(None)})
+HUGE = 10**4000  # Python refuses to write a longer integer as text
+_SCALARS = frozenset({str, bool, type(None)})
+_LONG_TEXT = 512
 
 
 class BadValueError(ValueError):
@@ -26,6 +28,10 @@ class BadValueError(ValueError):
 def to_json_value(value: Any, depth: int = 0) -> Any:
     """A copy that is exactly what storing the value as JSON and reading it back would give."""
     if type(value) in _SCALARS:
+        return value
+    if type(value) is int:
+        if not -HUGE < value < HUGE:
+            raise BadValueError("the integer is past the limit of 4,000 digits")
         return value
     if isinstance(value, list | tuple | dict):
         if depth >= MAX_VALUE_DEPTH:
@@ -40,13 +46,16 @@ def to_json_value(value: Any, depth: int = 0) -> Any:
             raise BadValueError(f"{json.dumps(value)} is not a JSON number")
         return float(value)
     if isinstance(value, str | int):
-        return str.__str__(value) if isinstance(value, str) else int(value)
+        return str.__str__(value) if isinstance(value, str) else to_json_value(int(value))
     if isinstance(value, Mapping):
         return to_json_value(dict(value), depth)
     raise BadValueError(f"a value of type {type(value).__name__} is not JSON")
 
 
 def _array_copy(items: list[Any] | tuple[Any, ...], depth: int) -> list[Any]:
+    kinds = set(map(type, items))
+    if kinds <= _SCALARS or (kinds == {int} and min(items) > -HUGE and max(items) < HUGE):
+        return list(items)
     return [item if type(item) in _SCALARS else to_json_value(item, depth) for item in items]
 
 
@@ -106,3 +115,20 @@ def digest_of(value: Any) -> str:
     import hashlib
 
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+
+
+class ValueDigests:
+    """Digests of port values. A large value that many activations share is read only once."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[Any, str]] = {}  # holding the value keeps its id from being reused
+
+    def of(self, values: Values) -> str:
+        return digest_of({name: self._stand_in(value) for name, value in values.items()})
+
+    def _stand_in(self, value: Any) -> Any:
+        if not (len(value) >= _LONG_TEXT if type(value) is str else type(value) in (list, dict)):
+            return value
+        if id(value) not in self._known:
+            self._known[id(value)] = value, digest_of(value)
+        return [self._known[id(value)][1]]

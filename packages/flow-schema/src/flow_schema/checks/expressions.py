@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import Any
+
 from ..diagnostics import Place
 from ..draft import Draft
 from ..expressions import (
@@ -13,8 +15,8 @@ from ..expressions import (
     parse_template,
     paths_in,
 )
-from ..inference import MismatchError, carried_schema, schema_at
-from ..model import Edge, Node, Port
+from ..inference import MismatchError, carried_schema, schema_at, types_of
+from ..model import Edge, Node, Port, Schema
 
 _LITERAL_HINT = "write a literal {{ as \\{{"
 
@@ -32,6 +34,8 @@ def check_template(draft: Draft, node: Node, field: str) -> None:
                 schema_at(node.inputs[path.root].schema, path)
             except MismatchError as error:
                 draft.report.error("invalid-template", place, f"{path.text} can never match: {error}")
+            else:
+                _check_spelling(draft, node.inputs[path.root].schema, path, place)
 
 
 def check_guard(draft: Draft, edge: Edge) -> None:
@@ -54,9 +58,12 @@ def check_guard(draft: Draft, edge: Edge) -> None:
                 hint = "to route each item, make the worker a subflow and put the guard inside it"
                 draft.report.error("type-mismatch", place, message, hint)
             try:
-                carried_schema(draft, edge, path, gathered=False)
+                schema = carried_schema(draft, edge, path, gathered=False)
             except MismatchError as error:
                 draft.report.error("invalid-template", place, f"{path.text} can never match: {error}")
+            else:
+                _check_spelling(draft, ports[path.root].schema, path, place)
+                _check_outcome(draft, comparison, path, schema, place)
 
 
 def _has_root(draft: Draft, path: ParsedPath, ports: dict[str, Port], place: Place, role: str) -> bool:
@@ -64,6 +71,37 @@ def _has_root(draft: Draft, path: ParsedPath, ports: dict[str, Port], place: Pla
         message = f"{{{{ {path.text} }}}} reads {path.root!r}, which is not {role}"
         draft.report.error("invalid-template", place, message, draft.report.suggest(path.root, ports))
     return path.root in ports
+
+
+def _check_spelling(draft: Draft, schema: Any, path: ParsedPath, place: Place) -> None:
+    """A schema allows fields that it does not list, but reading one is probably a slip."""
+    for step in path.steps:
+        if not isinstance(schema, dict):
+            return
+        fields = schema.get("properties", {})
+        if isinstance(step, str) and fields and step not in fields and "additionalProperties" not in schema:
+            message = f"{path.text} reads the field {step!r}, which the schema does not list"
+            draft.report.warn("unknown-reference", place, message, draft.report.suggest(step, fields))
+        schema = fields.get(step) if isinstance(step, str) else schema.get("items")
+
+
+def _check_outcome(
+    draft: Draft, comparison: ParsedComparison, path: ParsedPath, schema: Schema, place: Place
+) -> None:
+    """Warn of a comparison that the port's schema rules out."""
+    sides = comparison.value, comparison.text
+    if (path,) not in sides or comparison.operator == "contains":
+        return
+    types, other = types_of(schema), sides[sides[0] == (path,)]
+    if comparison.operator != "equals":
+        if types and not types & {"integer", "number", "string"}:
+            message = f"{comparison.operator!r} compares numbers, and {path.text} is never one"
+            draft.report.warn("type-mismatch", place, message)
+    elif isinstance(other, tuple) and other and not paths_in(other):
+        choices = ["true", "false"] if types == {"boolean"} else schema.get("enum", [])
+        if choices and all(isinstance(each, str) for each in choices) and other[0] not in choices:
+            message = f"{path.text} is never {other[0]!r}"
+            draft.report.warn("type-mismatch", place, message, draft.report.suggest(str(other[0]), choices))
 
 
 def _check_constants(draft: Draft, comparison: ParsedComparison, place: Place) -> None:
