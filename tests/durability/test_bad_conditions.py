@@ -4,13 +4,16 @@ import os
 import resource
 import signal
 import sqlite3
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from pathlib import Path
 
 import pytest
 
+from flow_engine import SQLiteCheckpointStore, StoreError, execute_sync
 from support.command import FLOW, flow
-from support.documents import INT, TEXT, alone, document, edge, fan, save, script, when
+from support.documents import INT, TEXT, alone, document, edge, fan, load, save, script, when
 from support.processes import is_alive, read_when_written, result_of, started
 
 SPAWNS = """
@@ -150,3 +153,23 @@ def test_a_run_id_is_data_and_the_store_is_private(quick, store_file):
     assert [run["id"] for run in flow("runs", "list", "--json").json] == ["../x"]
     assert list(store_file.parents[1].iterdir()) == [store_file.parent]
     assert not any(path.stat().st_mode & 0o077 for path in [store_file.parent, *store_file.parent.rglob("*")])
+
+
+def test_of_many_stores_that_claim_one_run_at_once_only_one_gets_it(tmp_path):
+    content = document([script("a", "import time\ntime.sleep(0.05)\n" + MARKS, None, {"x": INT})])
+    workflow = load(tmp_path, content)
+
+    def attempt(run_id):
+        with SQLiteCheckpointStore(tmp_path) as store:
+            together.wait()
+            try:
+                return execute_sync(workflow, checkpoint=store, run_id=run_id).status
+            except StoreError as error:
+                return str(error)
+
+    together = threading.Barrier(8, timeout=60)
+    with ThreadPoolExecutor(8) as pool:
+        for run_id in "abcdefghij":
+            outcomes = list(pool.map(attempt, [run_id] * 8))
+            assert all(each == "succeeded" or "already running" in each for each in outcomes), outcomes
+    assert (tmp_path / "runtime/calls").read_text() == "x" * 10

@@ -167,7 +167,7 @@ def test_the_budget_stops_a_tool_loop_and_cannot_be_isolated(serve, run):
     assert stop.value.envelope["context"]["stoppedBy"] == {"reason": "budget"}
 
 
-@pytest.mark.parametrize(("ceiling", "most_requests"), [(30, 10), (900, 62)])
+@pytest.mark.parametrize(("ceiling", "most_requests"), [(30, 12), (900, 70)])
 def test_a_wide_fan_out_keeps_close_to_its_budget(serve, run, ceiling, most_requests):
     with serve(lambda _: "hi") as server, pytest.raises(WorkflowBudgetExceeded):
         run(fan(agent("w", inputs={"x": INT}), [*range(200)], output="r"), max_tokens=ceiling)

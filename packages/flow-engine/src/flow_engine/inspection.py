@@ -62,10 +62,8 @@ def runs_to_prune(
 
 
 def still_needed(store: SQLiteCheckpointStore, doomed: Collection[str]) -> dict[str, str]:
-    """The runs that an unfinished rerun, not itself doomed, would have to pay for again; each with that rerun."""
-    query = (
-        "SELECT id FROM runs WHERE status != 'succeeded' AND json_extract(details, '$.rerun_of') IS NOT NULL"
-    )
+    """The runs that an unfinished rerun, not itself doomed, still draws on; each with that rerun."""
+    query = "SELECT id FROM runs WHERE status != 'succeeded' AND json_type(details, '$.rerun_of') = 'text'"
     reruns = [store.get(run_id) for (run_id,) in store.rows(query) if run_id not in doomed]
     return {source: rerun["id"] for rerun in reruns if rerun for source in sources_of(store, rerun)}
 
@@ -150,7 +148,11 @@ def _apply(entry: Entry, record: Any) -> None:
     copied = ("inputs", "outputs", "error", "traceback", "reason", "request", "reused", "count", "edge")
     entry |= {key: record[key] for key in copied if key in record}
     entry |= {key: "".join(record[key]) for key in ("prompt", "system_prompt") if key in record}
-    entry |= {key: value for key, value in record.get("details", {}).items() if key != "conversation"}
+    entry |= {
+        key: value
+        for key, value in record.get("details", {}).items()
+        if key not in ("conversation", "so_far")
+    }
     entry["status"] = "running" if status == "started" else status
     entry["ended"] = None if status in ("started", "waiting", "retrying") else record["time"]
     entry["tokens"] += record.get("tokens", 0)

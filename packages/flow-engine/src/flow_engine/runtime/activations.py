@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections import deque
 from typing import Any
 
-from .errors import Failure
+from .errors import Failure, NodeError
 from .plan import Link, ModelChoice, Plan, Step
-from .values import Values
+from .values import BadValueError, Values
 
 PENDING, DONE, SKIPPED, FAILED = "pending", "done", "skipped", "failed"
 
@@ -30,6 +30,7 @@ class Activation:
     system_pieces: list[str] | None = None
     inherited: Activation | None = None  # whose conversation it continues
     details: dict[str, Any] | None = None  # what the work adds to the record, such as its conversation
+    unfinished: dict[str, Any] | None = None  # the details of an attempt that the next one carries on
     reused: str | None = None  # `resume`, `rerun` or `memo`, if the work was not done now
     origin: str | None = None  # see provenance.py; set if the result was worked out in an earlier run
     after = ""  # see provenance.py
@@ -67,6 +68,14 @@ class Activation:
         if self.system_pieces is None and self.inherited:
             return next((each.system_prompt for each in self.lineage() if each.system_pieces is not None), "")
         return "".join(self.system_pieces or ())
+
+    def render_prompts(self) -> None:
+        prompt, system = self.step.prompt, self.step.system_prompt
+        try:
+            self.prompt_pieces = prompt.pieces(self.inputs) if prompt else None
+            self.system_pieces = system.pieces(self.inputs) if system else None
+        except BadValueError as error:
+            self.error = NodeError(str(error))
 
     def lineage(self) -> list[Activation]:
         """The activations whose conversation this one continues, latest first."""

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from .activations import Activation, Fan, Frame, Group
 from .environment import Environment
-from .errors import Failure, Interrupted, NodeError, StopRun, describe_error
-from .history import History, Settled
+from .errors import Failure, Interrupted, NodeError, StopRun, describe_error, timed_out
+from .history import History, Settled, unfinished_part
 from .humans import Answers, make_request
 from .inputs import with_defaults
 from .journal import Journal
@@ -20,7 +20,7 @@ from .outputs import final_outputs
 from .plan import ModelChoice
 from .ports import read_outputs
 from .scheduler import ABANDONED, Scheduler, is_contained
-from .values import BadValueError, Values
+from .values import Values
 
 if TYPE_CHECKING:
     from .agents.pacing import Pacing
@@ -67,7 +67,7 @@ class Run:
             Activation, list[Activation]
         ] = {}  # overdue attempts, by what would repeat them
         self._in_flight = self._begun = self._halts_seen = 0
-        self._is_resumed = bool(history.settled or history.retries)
+        self._is_resumed = bool(history.settled or history.retries or history.unfinished)
         environment.tokens, environment.cost = history.tokens, history.cost
         plan, limit = environment.plan, environment.settings.max_concurrency
         defaults = environment.defaults_for(plan, ModelChoice())
@@ -122,7 +122,7 @@ class Run:
         activation.number = self._begun
         self._begun += 1
         if step.prompt and activation.error is None and not activation.is_fan:
-            _render_prompts(activation)
+            activation.render_prompts()
         if self._provenance:
             self._provenance.begin(activation)
         if self._is_resumed and self._replay(activation):
@@ -142,6 +142,7 @@ class Run:
         activation.attempt = self._history.retries.get(address, 0) + 1
         settled = self._history.settled.get(address)
         if settled is None:
+            activation.unfinished = self._history.unfinished.get(address)
             return False
         activation.reused = "resume"
         if settled.error is not None:
@@ -315,6 +316,7 @@ class Run:
             return
         if self.journal:
             self.journal.ended(activation, "retrying")
+        activation.unfinished = unfinished_part(activation.details)
         activation.started, activation.tokens, activation.cost, activation.details = 0, 0, None, None
         if activation.is_halted:
             self._drop(activation)
@@ -393,18 +395,3 @@ def _pacing_for(environment: Environment) -> Pacing | None:
     from .agents.pacing import Pacing
 
     return Pacing(environment, ceiling)
-
-
-def timed_out(seconds: float | None) -> str:
-    return f"timed out after {seconds:g} s"
-
-
-def _render_prompts(activation: Activation) -> None:
-    step = activation.step
-    try:
-        activation.prompt_pieces = step.prompt.pieces(activation.inputs) if step.prompt else None
-        activation.system_pieces = (
-            step.system_prompt.pieces(activation.inputs) if step.system_prompt else None
-        )
-    except BadValueError as error:
-        activation.error = NodeError(str(error))

@@ -19,8 +19,8 @@ from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from .activations import Activation
-from .attempts import Run, timed_out
-from .errors import Failure, Interrupted, NodeError
+from .attempts import Run
+from .errors import Failure, Interrupted, NodeError, timed_out
 from .records import Record
 from .threads import run_on_thread
 

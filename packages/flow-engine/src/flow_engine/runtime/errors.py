@@ -65,6 +65,10 @@ def describe_error(error: BaseException) -> str:
     return f"{type(error).__name__}: {error}".removesuffix(": ")
 
 
+def timed_out(seconds: float | None) -> str:
+    return f"timed out after {seconds:g} s"
+
+
 def name_hint(name: str, known: Iterable[str]) -> str:
     """The end of a message about an unknown name."""
     import difflib

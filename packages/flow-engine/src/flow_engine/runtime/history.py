@@ -21,11 +21,17 @@ class Settled(NamedTuple):
     origin: str | None
 
 
+def unfinished_part(details: dict[str, Any] | None) -> dict[str, Any] | None:
+    """An agent that is stopped within a tool loop leaves its conversation `so_far`."""
+    return details if details and "so_far" in details else None
+
+
 class History:
     def __init__(self, plan: Plan, records: Iterable[Record] = ()) -> None:
         self.settled: dict[str, Settled] = {}
         self.retries: dict[str, int] = {}  # attempts already used
         self.requests: dict[str, Record] = {}  # still waiting
+        self.unfinished: dict[str, dict[str, Any] | None] = {}  # what the next attempt carries on
         self.memo: dict[tuple[str, str], Values] = {}
         self.noticed: Counter[tuple[str, str]] = Counter()
         self.tokens = 0
@@ -48,6 +54,8 @@ class History:
         self.tokens += record.get("tokens", 0)
         if "cost" in record:
             self.cost = (self.cost or 0) + record["cost"]
+        if status != "progress" and "details" in record:
+            self.unfinished[address] = unfinished_part(record["details"])
         if status in ("skipped", "looped"):
             self.noticed[address, status] += 1
         elif status == "waiting":

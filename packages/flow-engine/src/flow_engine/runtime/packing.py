@@ -69,8 +69,8 @@ class Packer:
     def _cut(self, text: str) -> list[str]:
         """The digests of a text's pieces, then its short remainder.
 
-        The pieces' lengths are falling powers of two, so a value that a loop keeps adding to shares nearly all
-        of them with its earlier selves.
+        The pieces' lengths are falling powers of two, so a value that a loop keeps adding to shares nearly
+        all of them with its earlier selves.
         """
         parts, start = [], 0
         while (rest := len(text) - start) >= 2 * LARGE:

@@ -99,7 +99,9 @@ class Step:
         """An SDK agent's own provider and model, else those that it inherits, else the defaults."""
         choice, step = ModelChoice(), self
         while True:
-            choice = choice.over(ModelChoice(step.fields.get("provider"), step.fields.get("model")))
+            own = ModelChoice(step.fields.get("provider"), step.fields.get("model"))
+            if step is self or choice.provider in (None, own.provider or defaults.provider):
+                choice = choice.over(own)  # a model is not inherited across providers
             if step.inherits is None or step.inherits is step:
                 return choice.over(defaults)
             step = step.inherits

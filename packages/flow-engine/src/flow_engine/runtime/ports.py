@@ -148,7 +148,8 @@ def read_result(ports: Mapping[str, ValuePort], result: Any) -> Values:
     """A node's outputs from what its work gave: the one port's value, or an object with a field per port."""
     if len(ports) == 1:
         (port,) = ports.values()
-        if type(result) is port.exact and (port.exact is not int or abs(result) < HUGE):
+        kind = type(result)
+        if kind is port.exact and (kind is not int or abs(result) < HUGE):
             return {port.name: result}
         return read_outputs(ports, {port.name: result})
     if isinstance(result, TypedText):

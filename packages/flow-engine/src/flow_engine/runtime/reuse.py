@@ -14,7 +14,7 @@ _FAN_INDEX = re.compile(r"\[\d+\]")
 
 
 def sources_of(store: CheckpointStore, rerun: RunInfo) -> dict[str, str | None]:
-    """The runs that a rerun draws on, latest first, each with the `--from` node of the rerun that followed it.
+    """The runs that a rerun draws on, latest first, each with the `--from` of the rerun that followed it.
 
     A rerun that stopped early passes on what it had not got to.
     """
@@ -50,7 +50,7 @@ class Reuse:
         self._results.setdefault(call, {})[address] = record
 
     def _call(self, address: str, kind: str, version: str, after: str, inputs: Values) -> tuple[str, ...]:
-        """Only a script can see its position in a fan-out; other results hold wherever their item has moved."""
+        """Only a script can see its position in a fan-out; other results follow their item."""
         place = address if kind == "script" else _FAN_INDEX.sub("", address)
         return place, version, after, self._digests.of(inputs)
 
@@ -68,7 +68,7 @@ class _Forced:
 
     def __init__(self, plan: Plan | None, path: str | None) -> None:
         name, _, inner = (path or "").partition("/")
-        step = plan and plan.by_name.get(name)
+        step = plan.by_name.get(name) if plan else None
         self._name = name
         self._within = _Forced(step.child, inner) if step and inner else None
         self._downstream = _downstream_names(step, through_loops=False)

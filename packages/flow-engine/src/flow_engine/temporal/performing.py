@@ -16,10 +16,9 @@ from contextvars import Context
 from typing import Any
 
 from ..runtime.activations import Activation
-from ..runtime.attempts import timed_out
 from ..runtime.children import descendants_of, send_signal
 from ..runtime.environment import Environment
-from ..runtime.errors import Interrupted, NodeError
+from ..runtime.errors import Interrupted, NodeError, timed_out
 from .jobs import Outcome, outcome_from
 
 _UNWIND_SECONDS = 3.0

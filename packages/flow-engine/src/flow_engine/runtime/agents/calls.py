@@ -13,7 +13,7 @@ from ..events import AgentText, AgentToolCall, AgentToolResult
 from ..plan import ModelChoice
 from ..ports import ValuePort, is_plain_schema, read_outputs
 from ..results import object_schema
-from ..values import Values
+from ..values import Values, copy_value
 from .secrets import secrets_of
 
 _PROGRESS_SECONDS = 0.5
@@ -44,18 +44,30 @@ class Call:
         self.activation, self.environment = activation, environment
         self.instructions = instructions
         self.secrets = secrets_of(environment)
-        self.transcript: list[dict[str, Any]] = []
+        self.transcript: list[dict[str, Any]] = copy_value(
+            (activation.unfinished or {}).get("transcript", [])
+        )
+        self._held_text = ""
         self.details: dict[str, Any] = {}
         self._where = activation.path, activation.address
         self._unreported: list[dict[str, Any]] = []
         self._reported_at = time.monotonic()
 
     def said(self, text: str) -> None:
-        if text:
-            text = self.secrets.hide(text)
+        """Text streams in small pieces, so what may be the start of a secret waits for the next."""
+        text = self.secrets.hide(self._held_text + text)
+        safe = self.secrets.safe_length(text)
+        self._held_text = text[:safe]
+        self.end_text()
+        self._held_text = text[safe:]
+
+    def end_text(self) -> None:
+        if text := self._held_text:
+            self._held_text = ""
             self._add({"text": text}, AgentText(*self._where, text))
 
     def called(self, tool: str, arguments: Any) -> None:
+        self.end_text()
         arguments = self.secrets.hide(arguments)
         self._add({"tool": tool, "arguments": arguments}, AgentToolCall(*self._where, tool, arguments))
 

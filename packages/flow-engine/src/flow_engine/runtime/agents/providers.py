@@ -40,6 +40,7 @@ def _connect(environment: Environment, provider: str, resends: bool) -> Any:
     from pydantic_ai.exceptions import UserError
     from pydantic_ai.providers import infer_provider_class
 
+    _check_keys(provider)
     options: dict[str, Any] = {}
     if provider == "ollama":
         options["base_url"] = os.environ.get("OLLAMA_BASE_URL") or _LOCAL_OLLAMA
@@ -62,6 +63,16 @@ def _connect(environment: Environment, provider: str, resends: bool) -> Any:
 
     environment.closers.append(close)
     return connected
+
+
+def _check_keys(provider: str) -> None:
+    """The clients' own messages for these slips do not name them."""
+    keys = {name: os.environ[name] for name in PROVIDER_KEYS[provider] if name in os.environ}
+    for name, key in keys.items():
+        if key != key.strip():
+            raise NodeError(f"{name} starts or ends with a space or a line break")
+        if not any(keys.values()) and provider != "ollama":
+            raise NodeError(f"the provider {provider!r} needs a key, and {name} is empty")
 
 
 def _make_model(provider: str, name: str, client: Any, searches: bool) -> Any:

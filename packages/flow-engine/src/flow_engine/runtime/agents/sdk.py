@@ -18,25 +18,31 @@ from pydantic_ai import (
     UsageLimits,
 )
 from pydantic_ai.capabilities import WebSearch
-from pydantic_ai.exceptions import UnexpectedModelBehavior, UsageLimitExceeded, UserError
+from pydantic_ai.exceptions import (
+    ModelAPIError,
+    ModelConnectionError,
+    UnexpectedModelBehavior,
+    UsageLimitExceeded,
+    UserError,
+)
 from pydantic_ai.messages import (
     FunctionToolCallEvent,
     FunctionToolResultEvent,
-    ModelMessagesTypeAdapter,
     PartDeltaEvent,
     PartStartEvent,
     TextPart,
     TextPartDelta,
 )
 
-from ..activations import Activation
 from ..environment import Environment
-from ..errors import NodeError
+from ..errors import NodeError, describe_error
 from ..modules import FolderModules
 from ..plan import ModelChoice, Step
-from ..tools.registry import tool_capabilities, tools_for
-from ..values import Values, copy_value, value_text
+from ..tools.guarding import ToolUnavailableError, tool_capabilities, wait_for_stray_tools
+from ..tools.registry import tools_for
+from ..values import Values, value_text
 from .calls import Call, ResultForm
+from .conversations import Conversation
 from .providers import model_for
 
 MAX_MODEL_REQUESTS = 50
@@ -54,6 +60,10 @@ class SdkBackend:
 
     def prepare(self, environment: Environment, defaults: ModelChoice) -> None:
         self._agent(environment, self._step.model_choice(defaults))
+        if servers := self._step.fields.get("mcp_servers"):
+            from .mcp_clients import require_programs
+
+            require_programs(self._modules.folder, servers)
 
     def _agent(self, environment: Environment, choice: ModelChoice) -> Any:
         try:
@@ -65,7 +75,6 @@ class SdkBackend:
         fields = self._step.fields
         resends = not self._step.retries  # or the client's own retries would multiply with the node's
         tools = tools_for(environment, fields.get("tools", ()), self._manifest, self._modules)
-        capabilities = tool_capabilities(environment) if tools or fields.get("mcp_servers") else []
         search_model = fields.get("web_search_model") if fields.get("web_search") else None
         searches = bool(fields.get("web_search")) and not search_model
         if search_model:
@@ -74,15 +83,21 @@ class SdkBackend:
             )
             tools.append(_search_tool(Agent(searcher, capabilities=[_web_search(searcher)])))
         model = model_for(environment, choice, searches=searches, resends=resends)
+        has_tools = bool(tools or fields.get("mcp_servers"))
+        capabilities = tool_capabilities(environment) if has_tools else []
+        # Anthropic caches only when asked, and charges extra for it: worth it where messages are sent again.
+        caches = choice.provider == "anthropic" and (has_tools or "inherit" in fields)
+        settings: Any = {"anthropic_cache_messages": True} if caches else None
         agent: Agent[Any, Any] = Agent(
             model,
             name=self._step.id,
             output_type=self._output_type(),
             tools=tools,
+            model_settings=settings,
             capabilities=[*capabilities, *([_web_search(model)] if searches else [])],
             retries={"output": MAX_CORRECTIONS, "tools": MAX_MODEL_REQUESTS},
         )
-        if not self._form.is_text:
+        if self._step.outputs:
             agent.output_validator(self._send_back_if_invalid)
         return agent
 
@@ -99,7 +114,11 @@ class SdkBackend:
             return NativeOutput(shape, name="result")
         return ToolOutput(shape, name="submit_result", description=description)
 
-    def _send_back_if_invalid(self, result: Any) -> Any:
+    def _send_back_if_invalid(self, context: Any, result: Any) -> Any:
+        if isinstance(result, str) and not result.strip():
+            raise ModelRetry("The reply is empty.")
+        if not context.partial_output and len(getattr(context.messages[-1], "tool_calls", ())) > 1:
+            raise ModelRetry("Submit once, with no other call, after you have seen your tools' results.")
         try:
             self._form.read(result)
         except NodeError as error:
@@ -115,20 +134,36 @@ class SdkBackend:
             from .mcp_clients import mcp_toolsets
 
             toolsets = await mcp_toolsets(call.environment, self._modules.folder, servers)
-        result = await _converse(
-            self._agent(call.environment, choice),
-            call,
-            activation.prompt,
-            message_history=_inherited_messages(activation),
-            instructions=call.instructions or None,
-            toolsets=toolsets,
-        )
-        call.details["conversation"] = _stored_messages(result.new_messages())
+        agent, conversation = self._agent(call.environment, choice), Conversation(activation)
+        options = {"message_history": conversation.history or None, "instructions": call.instructions or None}
+        try:
+            await wait_for_stray_tools(activation)
+            result = await _converse(
+                agent, call, conversation.prompt, conversation, toolsets=toolsets, **options
+            )
+        except BaseException as error:
+            if len(conversation.turns) > 1 and _can_go_on(error, conversation):
+                call.details["so_far"] = conversation.stored()
+            raise
+        conversation.reach(result.new_messages())
+        call.details["conversation"] = conversation.stored()
         return self._form.read(result.output)
 
 
-async def _converse(agent: Any, call: Call, prompt: str, *, aloud: bool = True, **options: Any) -> Any:
-    """Take the agent through its requests and tool calls, counting tokens after each and before the next."""
+def _can_go_on(error: BaseException, conversation: Conversation) -> bool:
+    """Whether a tool loop stopped through no fault of its own, so that what was paid for is worth keeping."""
+    if isinstance(error, ModelAPIError):
+        return conversation.has_advanced or getattr(error, "status_code", None) not in (400, 413, 422)
+    return isinstance(error, ToolUnavailableError) or not isinstance(error, Exception)
+
+
+async def _converse(
+    agent: Any, call: Call, prompt: str | None, conversation: Conversation | None = None, **options: Any
+) -> Any:
+    """Take the agent through its requests and tool calls, counting tokens after each and before the next.
+
+    Only the node's own `conversation` is reported, and not that of a model which searches for it.
+    """
     usage = RunUsage()
     counted_tokens, counted_cost = 0, 0.0
 
@@ -144,6 +179,8 @@ async def _converse(agent: Any, call: Call, prompt: str, *, aloud: bool = True, 
             async for node in run:
                 count()
                 if Agent.is_model_request_node(node):
+                    if conversation:
+                        conversation.reach([*run.new_messages(), node.request])
                     call.environment.require_budget()
                 elif Agent.is_call_tools_node(node):
                     _require_whole(node.model_response)
@@ -151,15 +188,24 @@ async def _converse(agent: Any, call: Call, prompt: str, *, aloud: bool = True, 
                     continue
                 async with node.stream(run.ctx) as events:
                     async for event in events:
-                        if aloud:
+                        if conversation:
                             _report(call, event)
     except UsageLimitExceeded:
         raise NodeError(f"the model made {MAX_MODEL_REQUESTS} requests without giving a result") from None
+    except ModelConnectionError as error:
+        error.message = f"cannot reach {agent.model.base_url}: {_first_cause(error)}"
+        raise
     except UnexpectedModelBehavior as error:
         raise NodeError(f"{error.message}{f': {error.__cause__}' if error.__cause__ else ''}") from None
     finally:
         count()
     return run.result
+
+
+def _first_cause(error: BaseException) -> str:
+    while cause := error.__cause__:
+        error = cause
+    return describe_error(error)
 
 
 def _require_whole(response: Any) -> None:
@@ -197,33 +243,10 @@ def _search_tool(searcher: Any) -> Any:
     async def web_search(context: Any, query: str) -> str:
         """Search the web and summarise what is found, with sources."""
         prompt = f"Search the web and answer, naming your sources: {query}"
-        return str((await _converse(searcher, context.deps, prompt, aloud=False)).output)
+        try:
+            return str((await _converse(searcher, context.deps, prompt)).output)
+        except Exception as error:
+            raise ToolUnavailableError(f"the web search failed: {describe_error(error)}") from None
 
     schema = {"type": "object", "properties": {"query": {"type": "string"}}, "required": ["query"]}
     return Tool.from_schema(web_search, "web_search", web_search.__doc__, schema, takes_ctx=True)
-
-
-def _stored_messages(messages: list[Any]) -> list[Any]:
-    """One activation's own turns, less the prompt and instructions, which its record has already."""
-    stored: list[Any] = ModelMessagesTypeAdapter.dump_python(messages, mode="json")
-    for message in stored:
-        message.pop("instructions", None)
-    for part in _prompt_parts(stored):
-        part["content"] = ""
-    return stored
-
-
-def _prompt_parts(messages: list[Any]) -> list[Any]:
-    return (
-        [part for part in messages[0]["parts"] if part["part_kind"] == "user-prompt"][:1] if messages else []
-    )
-
-
-def _inherited_messages(activation: Activation) -> list[Any] | None:
-    messages = []
-    for earlier in reversed(activation.lineage()):
-        turns = copy_value((earlier.details or {}).get("conversation", []))
-        for part in _prompt_parts(turns):
-            part["content"] = earlier.prompt
-        messages += turns
-    return ModelMessagesTypeAdapter.validate_python(messages) if messages else None

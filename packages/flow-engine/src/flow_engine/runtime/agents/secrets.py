@@ -24,6 +24,10 @@ PROVIDER_KEYS = {
 _SHORTEST_SECRET = 6
 _SHORTEST_KEY = 16  # local servers take any word as a key
 _NO_SECRETS = ("HOME", "PATH", "PWD", "USER", "TMPDIR", "LANG")
+_SETTING_NAME = re.compile(
+    r"(.*_)?(STAGE|ENV|ENVIRONMENT|MODE|LEVEL|REGION|ZONE|DIR|FOLDER|ROOT|PATH|USER|USERNAME|OWNER|ORG|PROJECT|REPO)"
+)
+_SETTING_VALUE = re.compile(r"[A-Za-z][A-Za-z._/-]{0,30}[0-9]{0,4}")
 
 
 def variables_in(config: Any) -> list[str]:
@@ -44,12 +48,19 @@ def _variable_value(found: re.Match[str]) -> str:
     return os.environ[found[1]]
 
 
+def _is_setting(name: str) -> bool:
+    """Hiding a word such as `production` would garble results. Both name and value must look plain."""
+    value = os.environ.get(name, "")
+    is_plain = _SETTING_VALUE.fullmatch(value) or os.access(value, os.F_OK)
+    return name in _NO_SECRETS or bool(_SETTING_NAME.fullmatch(name) and is_plain)
+
+
 class Secrets:
     """Those of one run."""
 
     def __init__(self, environment: Environment) -> None:
         servers = [step.fields.get("mcp_servers") for step in environment.plan.steps_of("agent")]
-        named = {name: _SHORTEST_SECRET for name in variables_in(servers) if name not in _NO_SECRETS}
+        named = {name: _SHORTEST_SECRET for name in variables_in(servers) if not _is_setting(name)}
         shortest = {name: _SHORTEST_KEY for names in PROVIDER_KEYS.values() for name in names} | named
         self._names = set(shortest)
         values = {
@@ -71,6 +82,16 @@ class Secrets:
         if isinstance(value, dict):
             return {self.hide(key): self.hide(item) for key, item in value.items()}
         return [self.hide(item) for item in value] if isinstance(value, list) else value
+
+    def safe_length(self, text: str) -> int:
+        """How much of a text cannot be the start of a secret, whatever follows."""
+        starts = [
+            start
+            for secret in self._stand_ins
+            for start in range(max(0, len(text) - len(secret)), len(text))
+            if secret.startswith(text[start:])
+        ]
+        return min(starts, default=len(text))
 
     def child_environment(self, keep: Collection[str] = ()) -> dict[str, str]:
         return {name: value for name, value in os.environ.items() if name in keep or name not in self._names}

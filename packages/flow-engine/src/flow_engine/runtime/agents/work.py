@@ -10,6 +10,7 @@ from ..environment import Environment
 from ..errors import NodeError, describe_error
 from ..modules import FolderModules
 from ..plan import ModelChoice, Step
+from ..ports import read_outputs
 from ..values import Values
 from .calls import Backend, Call, missing_sdk
 from .secrets import expand_variables
@@ -70,9 +71,12 @@ class AgentWork:
             activation, environment, "\n\n".join(filter(None, [activation.system_prompt, *self._skills]))
         )
         try:
-            outputs: Values = call.secrets.hide(await self._backend.ask(call))
+            outputs = await self._backend.ask(call)
+            if (hidden := call.secrets.hide(outputs)) != outputs:
+                outputs = read_outputs(self._step.outputs, hidden)
         except Exception as error:
             raise NodeError(call.secrets.hide(describe_error(error))) from None
         finally:
+            call.end_text()
             activation.details = call.secrets.hide(call.details | {"transcript": call.transcript})
         return outputs

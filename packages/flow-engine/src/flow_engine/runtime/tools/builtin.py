@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from datetime import datetime
 from typing import Any
+
+from pydantic_ai import Tool
 
 from ..agents.secrets import secrets_of
 from ..environment import Environment
@@ -14,7 +15,7 @@ from .files import WorkspaceFiles
 MAX_TOOL_OUTPUT = 30_000
 
 
-def built_in_tools(environment: Environment) -> dict[str, Callable[..., Any]]:
+def built_in_tools(environment: Environment) -> dict[str, Any]:
     async def echo(text: str) -> str:
         """Return the text unchanged."""
         return text
@@ -35,7 +36,7 @@ def built_in_tools(environment: Environment) -> dict[str, Callable[..., Any]]:
                 ["bash", "-c", command],
                 cwd=environment.workspace,
                 env=secrets_of(environment).child_environment(),
-                limit=MAX_TOOL_OUTPUT // 2 - 100,
+                limit=4 * MAX_TOOL_OUTPUT,  # the last cut comes after secrets are hidden, so it halves none
                 timeout=timeout,
             )
             ending = f"[exit code {result.exit_code}]" if result.exit_code else ""
@@ -43,5 +44,7 @@ def built_in_tools(environment: Environment) -> dict[str, Callable[..., Any]]:
             result, ending = error.result, f"[timed out after {timeout:g} s]"
         return "\n".join(filter(None, (result.stdout, result.stderr, ending))) or "[no output]"
 
-    filesystem = WorkspaceFiles(environment).filesystem
-    return {"echo": echo, "current_time": current_time, "bash": bash, "filesystem": filesystem}
+    # A model often writes a file and uses it within one reply, so these calls keep their order.
+    ordered: dict[str, Any] = {"bash": bash, "filesystem": WorkspaceFiles(environment).filesystem}
+    tools = {name: Tool[Any](function, sequential=True) for name, function in ordered.items()}
+    return {"echo": echo, "current_time": current_time, **tools}

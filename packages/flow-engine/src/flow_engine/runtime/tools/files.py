@@ -4,17 +4,20 @@ from __future__ import annotations
 
 import os
 import re
+import threading
 from collections.abc import Iterable, Iterator
 from fnmatch import fnmatch
 from itertools import islice
 from pathlib import Path
 from typing import Literal
 
+from ..agents.secrets import secrets_of
 from ..environment import Environment
 
 _MOST_LINES = 2000
 _MOST_MATCHES = 500
 _LARGEST_FILE = 16 * 1024 * 1024
+_changing = threading.Lock()  # agents that run side by side may share a file
 
 
 class WorkspaceFiles:
@@ -50,20 +53,17 @@ class WorkspaceFiles:
         target = self._inside(given)
         match action, content, old, new, pattern:
             case "read", *_:
-                lines = _read_text(target).splitlines(keepends=True)[offset:]
+                with _changing:
+                    lines = _read_text(target).splitlines(keepends=True)[offset:]
                 more = (
                     f"[{len(lines) - _MOST_LINES} more lines: use offset]" if len(lines) > _MOST_LINES else ""
                 )
                 return "".join(lines[:_MOST_LINES]) + more
             case "write", str(text), *_:
-                target.parent.mkdir(parents=True, exist_ok=True)
-                target.write_bytes(text.encode())
+                self._write(target, text)
                 return f"wrote {path}"
             case "edit", _, str(before), str(after), _:
-                text = _read_text(target)
-                if (count := text.count(before)) != 1:
-                    raise ValueError(f"'old' occurs {count} times in {path}; it must occur exactly once")
-                target.write_bytes(text.replace(before, after).encode())
+                _edit(target, before, after)
                 return f"edited {path}"
             case "ls", *_:
                 return _listing(sorted(entry.name + "/" * entry.is_dir() for entry in target.iterdir()))
@@ -75,6 +75,15 @@ class WorkspaceFiles:
                 return _listing(self._grep(target, re.compile(expression)))
         needs = {"write": "'content'", "edit": "'old' and 'new'", "grep": "'pattern'"}
         raise ValueError(f"{action} needs {needs[action]}")
+
+    def _write(self, file: Path, text: str) -> None:
+        with _changing:
+            if "${" in text and file.is_file():
+                before = _read_text(file, "replace")
+                if secrets_of(self._environment).hide(before) != before:
+                    raise ValueError("the file holds a secret that you see only as ${NAME}; use edit instead")
+            file.parent.mkdir(parents=True, exist_ok=True)
+            file.write_bytes(text.encode())
 
     def _is_inside(self, real: Path) -> bool:
         return any(real.is_relative_to(root) for root in self._roots)
@@ -107,9 +116,10 @@ class WorkspaceFiles:
     def _grep(self, start: Path, expression: re.Pattern[str]) -> Iterator[str]:
         for name, file in self._files(start):
             try:
-                lines = _read_text(file).splitlines()
+                text = _read_text(file, "replace")
             except (OSError, ValueError):
-                continue  # not text
+                continue
+            lines = [] if "\0" in text else text.splitlines()
             yield from (
                 f"{name}:{number}: {line[:300]}"
                 for number, line in enumerate(lines, 1)
@@ -118,15 +128,26 @@ class WorkspaceFiles:
 
 
 def _matches_glob(name: str, pattern: str) -> bool:
-    return fnmatch(name, pattern) or fnmatch(Path(name).name, pattern.removeprefix("**/"))
+    pattern = pattern.replace("**/", "*")  # here * also matches slashes
+    return fnmatch(name, pattern) or fnmatch(Path(name).name, pattern)
 
 
-def _read_text(file: Path) -> str:
+def _edit(file: Path, before: str, after: str) -> None:
+    with _changing:
+        text = _read_text(file)
+        if "\r\n" in text and "\r" not in before + after:
+            before, after = before.replace("\n", "\r\n"), after.replace("\n", "\r\n")
+        if (count := text.count(before)) != 1:
+            raise ValueError(f"'old' occurs {count} times in {file.name}; it must occur exactly once")
+        file.write_bytes(text.replace(before, after).encode())
+
+
+def _read_text(file: Path, errors: str = "strict") -> str:
     if not file.is_file():
         raise FileNotFoundError(f"{file.name} is not a file")
     if file.stat().st_size > _LARGEST_FILE:
         raise ValueError(f"{file.name} is larger than 16 MiB")
-    return file.read_bytes().decode()
+    return file.read_bytes().decode(errors=errors)
 
 
 def _listing(lines: Iterable[str]) -> str:
