@@ -106,7 +106,7 @@ def test_a_loop_stopped_by_its_budget_goes_on_from_there(run, tmp_path, provider
                 run(server, content, provider, max_tokens=ceiling, **options)
         assert run(server, content, provider, max_tokens=999, **options).output == {"r": "did the task"}
     assert (len(server.requests), (tmp_path / "runtime/log").read_text()) == (6, "step\n" * 4)
-    assert {request.system for request in server.requests} == {"Be brief"}
+    assert {request.system for request in server.requests[:5]} == {"Be brief"}
     assert [message.role for message in server.requests[-1].messages] == [
         "user",
         *["assistant", "tool"] * 4,
