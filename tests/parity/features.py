@@ -1,5 +1,6 @@
 """Scenarios for what the conformance cases leave out: local code, agents, confinement and bad options."""
 
+import json
 import sys
 
 from parity.scenarios import case, ends_with, gives
@@ -21,6 +22,10 @@ def step(body):
 
 def repeat_tool(name, **arguments):
     return lambda request: request.last.text if request.last.role == "tool" else call(name, **arguments)
+
+
+def add_by_tool(request):
+    return repeat_tool(next(iter(request.tools)), a=2, b=3)(request)
 
 
 def program(*events):
@@ -47,6 +52,7 @@ server = MCPServer("sums")
 server.tool()(add)
 server.run()
 """
+SUMS = "def add(a: int, b: int) -> int:\n    return a + b\n"
 CLAUDE = program("{'type': 'result', 'result': prompt.upper(), 'usage': {'input_tokens': 3}}")
 CODEX = program(
     "{'type': 'item.completed', 'item': {'type': 'agent_message', 'text': prompt.lower()}}",
@@ -158,8 +164,19 @@ AGENTS = [
         "mcp-server",
         asking(mcp_servers={"sums": {"command": "./server.py"}}),
         gives(r="5"),
-        files={"server.py": MCP_SERVER, "sums.py": "def add(a: int, b: int) -> int:\n    return a + b\n"},
-        model=lambda request: repeat_tool(next(iter(request.tools)), a=2, b=3)(request),
+        files={"server.py": MCP_SERVER, "sums.py": SUMS},
+        model=add_by_tool,
+    ),
+    case(
+        "mcp-server-of-a-subflow",
+        document([subflow("b", "child/flow.json")], [edge("b", "$output", "r")]),
+        gives(r="5"),
+        files={
+            "child/flow.json": json.dumps(asking(mcp_servers={"sums": {"command": "tools/server.py"}})),
+            "child/tools/server.py": MCP_SERVER,
+            "child/tools/sums.py": SUMS,
+        },
+        model=add_by_tool,
     ),
     case("claude", alone(agent("a", backend="claude-cli")), gives(r="GO"), files=CLAUDE, env=CLI),
     case("codex", alone(agent("a", backend="codex-cli")), gives(r="go"), files=CODEX, env=CLI),

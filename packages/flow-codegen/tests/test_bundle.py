@@ -163,3 +163,22 @@ def test_offline_warns_of_an_import_that_it_cannot_supply(source, write, bundle)
 def test_same_workflow_gives_same_bundle(source, tmp_path):
     first, second = (write_bundle(load_workflow(source), tmp_path / name).folder for name in "ab")
     assert contents(first) == contents(second)
+
+
+@pytest.mark.parametrize(
+    "server",
+    [
+        {"command": "python", "args": ["tools/server.py"]},
+        {"command": "python", "args": ["./server.py"], "cwd": "tools"},
+        {"command": "python", "args": ["../child/tools/server.py", "/etc", "x" * 5000]},
+        {"command": "python", "args": ["-m", "server"], "cwd": "tools"},
+    ],
+)
+def test_a_subflows_mcp_server_is_carried(tmp_path, write, bundle, server):
+    write({"child/tools/server.py": "import sums", "child/tools/sums.py": "import pluggy"})
+    save(tmp_path / "child", alone(agent("a", backend="claude-cli", mcp_servers={"s": server})))
+    save(tmp_path / "other", alone(agent("a", backend="claude-cli", mcp_servers={"s": {"command": "npx"}})))
+    children = [subflow(name, f"{name}/flow.json") for name in ("child", "other")]
+    made = write_bundle(load_workflow(save(tmp_path, document(children, []))), bundle)
+    assert contents(bundle).keys() - OWN_FILES == {"code/child/tools/server.py", "code/child/tools/sums.py"}
+    assert made.third_party == ("pluggy",) and (bundle / "code/other").is_dir()

@@ -176,3 +176,11 @@ def test_refusals_change_nothing(arguments, exit_code, message, tmp_path, write)
     result = flow("generate", path, *arguments, cwd=tmp_path)
     assert result.exit_code == exit_code and message in result.stderr and "Traceback" not in result.stderr
     assert {file: file.read_bytes() for file in tmp_path.iterdir()} == before
+
+
+def test_mcp_servers_start_beside_the_files_that_they_name(tmp_path, write, import_file):
+    write({"source/server.js": ""})
+    servers = {"s": {"command": "node", "args": ["server.js"]}}
+    workflow = load(tmp_path / "source", alone(agent("a", backend="claude-cli", mcp_servers=servers)))
+    write_module(workflow, tmp_path / "out/flow_module.py")
+    assert import_file(tmp_path / "out/flow_module.py").build().folder == tmp_path / "source"

@@ -90,7 +90,8 @@ def write_bundle(
             if offline and pins:
                 _add_wheels(requirements.pins(), draft / "wheels")
             _move_in(draft, target, earlier)
-        (target / places[workflow.folder]).mkdir(parents=True, exist_ok=True)  # MCP servers start there
+        for place in places.values():
+            (target / place).mkdir(parents=True, exist_ok=True)  # MCP servers start there
     except OSError as error:
         raise BundleError(f"cannot write the bundle {folder}: {error}") from None
     return bundle

@@ -17,10 +17,11 @@ class CarriedFiles:
     """`files` are absolute, but not resolved: a link is carried as a file, under the link's name."""
 
     def __init__(self, needs: Needs, include: Iterable[str | os.PathLike[str]], bundle: Path) -> None:
-        self._workspaces = [(folder / "runtime").resolve() for folder in needs.imports]
+        folders = {member.folder for member in needs.family}
+        self._workspaces = [(folder / "runtime").resolve() for folder in folders]
         if chosen := os.environ.get("FLOW_WORKSPACE"):
             workspace = Path(chosen).expanduser().resolve()
-            holds_the_workflow = any(folder.is_relative_to(workspace) for folder in needs.imports)
+            holds_the_workflow = any(folder.is_relative_to(workspace) for folder in folders)
             self._workspaces += [] if holds_the_workflow else [workspace]
         self._bundle = bundle
         found: set[Path] = set()

@@ -125,8 +125,8 @@ def make_module(workflow: Workflow, *, folder: str | os.PathLike[str] | None = N
 def _module_in(folder: Path, needs: Needs) -> Module:
     requirements = Requirements(needs)
     places = {
-        source: PurePath(os.path.relpath(source, folder) if files else "")
-        for source, files in needs.local_files.items()
+        source: PurePath(os.path.relpath(source, folder) if source in needs.folders_in_use else "")
+        for source in needs.imports
     }
     return Module(
         module_text(needs, requirements, places, Code("Path(__file__).resolve()")),

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import os
-import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import cached_property
+from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
@@ -79,7 +79,7 @@ class Needs:
 
     @cached_property
     def imports(self) -> dict[Path, list[str]]:
-        """By folder, the modules that its workflows name, in references and in inline code."""
+        """By folder, the modules that are named in references, in inline code and as MCP servers."""
         found: dict[Path, dict[str, None]] = {}
         for member in self.family:
             settings = [node.settings for node in member.nodes.values()]
@@ -88,17 +88,20 @@ class Needs:
             for code in (each["code"] for each in settings if "import" in each.get("code", "")):
                 names += imported_names(code, "")
             found.setdefault(member.folder, {}).update(dict.fromkeys(names))
-        found[self.workflow.folder].update(dict.fromkeys(self._server_modules()))
+            for server in _stdio_servers(member):
+                for folder, name in _modules_started_by(server, member.folder):
+                    found.setdefault(folder, {})[name] = None
         return {folder: list(names) for folder, names in found.items()}
 
-    def _server_modules(self) -> Iterator[str]:
-        """Local Python files that stdio MCP servers are started with, in the outermost workflow's folder."""
-        for node in self.agents:
-            for server in node.settings.get("mcp_servers", {}).values():
-                for word in (server.get("command", ""), *server.get("args", ())):
-                    path = re.fullmatch(r"(?:\./)?([\w-]+(?:/[\w-]+)*)\.py", word)
-                    if path and os.path.isfile(self.workflow.folder / word):  # noqa: PTH113 (is_file can raise)
-                        yield path[1].replace("/", ".")
+    @cached_property
+    def folders_in_use(self) -> set[Path]:
+        """Those that a run reads from: they have code to import, or a path that an MCP server is given."""
+        return {folder for folder, files in self.local_files.items() if files} | {
+            member.folder
+            for member in self.family
+            for server in _stdio_servers(member)
+            if any(_paths_given_to(server, member.folder))
+        }
 
     @cached_property
     def local_files(self) -> dict[Path, list[Path]]:
@@ -122,6 +125,33 @@ class Needs:
     @property
     def third_party(self) -> list[str]:
         return sorted(self.outside_modules - sys.stdlib_module_names)
+
+
+def _stdio_servers(workflow: Workflow) -> Iterator[Mapping[str, Any]]:
+    for node in workflow.nodes.values():
+        yield from (server for server in node.settings.get("mcp_servers", {}).values() if "command" in server)
+
+
+def _paths_given_to(server: Mapping[str, Any], folder: Path) -> Iterator[Path]:
+    """The files and folders that its command line names by a relative path."""
+    start = server.get("cwd", "")
+    words = [os.path.join(start, word) for word in (server["command"], *server.get("args", ()))]  # noqa: PTH118
+    for word in filter(None, [start, *words]):
+        if not Path(word).is_absolute() and os.path.exists(folder / word):  # noqa: PTH110 (Path's can raise)
+            yield Path(os.path.normpath(folder / word))
+
+
+def _modules_started_by(server: Mapping[str, Any], folder: Path) -> Iterator[tuple[Path, str]]:
+    """Each with the folder that its imports start from: a script's own, or for `-m` the server's."""
+    for path in _paths_given_to(server, folder):
+        if path.suffix == ".py" and "." not in path.stem:
+            yield path.parent, path.stem
+    if not Path(start := server.get("cwd", "")).is_absolute():
+        home = Path(os.path.normpath(folder / start))
+        for flag, name in pairwise(server.get("args", ())):
+            is_module = flag == "-m" and all(part.isidentifier() for part in name.split("."))
+            if is_module and FolderModules(home).local_files([f"{name}.__main__"]):
+                yield home, f"{name}.__main__"
 
 
 def _paths_of(workflow: Workflow) -> Iterator[Any]:
