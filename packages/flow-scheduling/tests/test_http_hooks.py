@@ -9,7 +9,7 @@ import pytest
 
 from flow_scheduling import list_schedules, start, stop, uninstall
 from support.command import flow
-from support.documents import BOOL, INT, TEXT
+from support.documents import BOOL, INT, TEXT, human
 from support.hooks import HttpHook, await_serving, request
 from support.processes import is_alive, wait_until
 from support.schedules import GATED, asking, hook, one_step, open_gate, recorded_runs, started_in
@@ -143,6 +143,24 @@ def test_an_event_answers_its_signal(install, listener, outputs, event, answer):
     listener.start()
     assert sender.output(sender.accepted(event)) == {"result": answer}
     assert sender.send({})[0] == (400 if "answer" in event else 202)
+
+
+@pytest.mark.parametrize("schema", [TEXT, {"enum": ["approved", "rejected"]}])
+def test_a_rejection_is_not_taken_for_approval(install, listener, schema):
+    sender = HttpHook(install(asking(hook(), "go", {"answer": schema})))
+    listener.start()
+    assert sender.output(sender.accepted({"answer": "rejected"})) == {"result": "rejected"}
+    assert sender.output(sender.accepted({"other": "rejected"})) == {"result": "approved"}
+
+
+def test_a_node_without_outputs_is_only_approved(install, listener):
+    content = asking(hook(), "go", {"answer": TEXT})
+    content["nodes"].append(human("gate", outputs={}))
+    sender = HttpHook(install(content))
+    listener.start()
+    status, reply = sender.send({"answer": "rejected"})
+    assert status == 400 and "'ask' and 'gate'" in reply["error"]
+    assert sender.output(sender.accepted({"other": 1})) == {"result": "approved"}
 
 
 def test_a_paused_firing_is_answered_by_post_or_by_resume(install, listener):

@@ -9,7 +9,7 @@ import pytest
 from flow_scheduling import SchedulingError, list_schedules, start, stop, uninstall
 from flow_scheduling.places import registry_file
 from support.command import flow
-from support.documents import BOOL, INT, agent, alone, document, human, save
+from support.documents import ANY, BOOL, INT, agent, alone, document, human, save
 from support.schedules import hook, one_step, recorded_runs, timer, user_files
 from support.systemd import run_unit, settings_in, unit_files
 
@@ -155,6 +155,11 @@ def two_kinds_of_answer():
         (one_step(hook({"type": "file", "dir": "."})), {}, "a folder of its own"),
         (one_step(hook({"type": "socket", "path": "/" + "s" * 200})), {}, "is longer than"),
         (two_kinds_of_answer(), {}, "take different answers"),
+        (
+            document([human("a", outputs={"event": ANY}), human("b", outputs={})], [], schedule=hook()),
+            {},
+            "take different answers",
+        ),
     ],
 )
 def test_what_could_never_fire_is_refused(install, content, options, message):

@@ -62,6 +62,15 @@ def test_dropped_files_run_once_and_are_kept(install, listener):
     assert all(file.exists() for file in ignored) and len(recorded_runs()) == 3
 
 
+def test_a_name_that_is_not_utf8_does_not_end_the_watch(install, listener):
+    inbox = Path(install(one_step(DROP)).schedule.listen["dir"])
+    listener.start()
+    for count, name in enumerate([b"first.json", b"caf\xe9.json", b"last.json"], 1):
+        (inbox / os.fsdecode(name)).write_text("{}")
+        assert results(count) == ["default"] * count
+    assert listener.stop() == 0
+
+
 def test_files_wait_while_the_queue_is_full(install, listener):
     schedule = install(one_step(DROP, GATED)).schedule
     inbox = Path(schedule.listen["dir"])

@@ -4,11 +4,12 @@ import json
 import os
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
 
-from flow_scheduling import SchedulingError, list_schedules, uninstall
+from flow_scheduling import SchedulingError, list_schedules, start, stop, uninstall
 from support.command import flow
 from support.documents import TEXT, agent, alone, save
 from support.model_server import ModelServer
@@ -120,14 +121,39 @@ def test_a_firing_that_systemd_stops_can_be_resumed(install):
     assert list_schedules()[0]["last"]["status"] == "succeeded"
 
 
-def test_an_uneven_interval_catches_up_once(install):
-    schedule = install(one_step(timer(every="1000d"))).schedule
-    assert run_unit(service(), "ExecCondition").exit_code == 1
-    Path(schedule.state_folder).mkdir(parents=True)
-    schedule.note_firing("long-ago", schedule.installed - 3000 * 86400, "succeeded")
-    assert run_unit(service(), "ExecCondition").exit_code == 0
+def is_due():
+    return {0: True, 1: False}[run_unit(service(), "ExecCondition").exit_code]
+
+
+def install_long_ago(install, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr(time, "time", lambda: 1e9)
+        return install(one_step(timer(every="1000d"))).schedule
+
+
+def test_an_uneven_interval_catches_up_once(install, monkeypatch):
+    install(one_step(timer(every="999d")))
+    assert not is_due()
+    schedule = install_long_ago(install, monkeypatch)
+    schedule.note_firing("long-ago", schedule.installed, "succeeded")
+    install(one_step(timer(every="1000d")))
+    assert is_due()
     assert run_unit(service()).exit_code == 0
-    assert run_unit(service(), "ExecCondition").exit_code == 1
+    assert not is_due()
+
+
+@pytest.mark.parametrize("change", ["stop and start", "another interval"])
+def test_an_uneven_interval_makes_up_for_nothing_after(install, monkeypatch, change):
+    schedule = install_long_ago(install, monkeypatch)
+    Path(schedule.state_folder).mkdir(parents=True, exist_ok=True)
+    schedule.note_firing("long-ago", schedule.installed, "succeeded")
+    assert is_due()
+    if change == "stop and start":
+        stop("case")
+        start("case")
+    else:
+        install(one_step(timer(every="999d")))
+    assert not is_due()
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import json
+import time
 from functools import partial
 
+from .calendars import ticks_between_firings
 from .changes import Changes
 from .errors import SchedulingError
 from .hooks.presence import await_listener
 from .launcher.locks import is_held
-from .launcher.schedule import Schedule
+from .launcher.schedule import FORMAT, Schedule
 from .launcher.supervisor import GRACE_SECONDS
 from .places import registry_file, stamp_file, unit_file
 from .registry import Registry
@@ -26,8 +29,8 @@ def put_in_place(changes: Changes, registry: Registry, name: str, new: Schedule 
         for unit in had:
             changes.remove(unit_file(unit))
     is_changed = new is not None and _write_units(changes, new, is_new=not old or old.build != new.build)
-    if old and new and old.timer != new.timer:  # or the new times would seem to have been missed
-        changes.remove(stamp_file(timer_unit(name)))
+    if new:
+        _forget_missed_firings(changes, old, new)
     changes.write(registry_file(), after.text())
     if old and old.listen and (not new or new.state == "stopped"):
         changes.do("end the hook's running firings", partial(_await_firings, old))
@@ -77,6 +80,15 @@ def _write_units(changes: Changes, schedule: Schedule, *, is_new: bool) -> bool:
             changes.on_failure(partial(systemctl, "disable", unit))
             changes.on_failure(partial(systemctl, "stop", unit))
     return is_changed
+
+
+def _forget_missed_firings(changes: Changes, old: Schedule | None, new: Schedule) -> None:
+    """Times from before a timer was armed, or before it had these times, are not to be caught up."""
+    if old and old.timer != new.timer:
+        changes.remove(stamp_file(timer_unit(new.name)))
+    goes_on = old and old.state == "armed" and old.timer == new.timer
+    if ticks_between_firings(new.timer) and not goes_on:
+        changes.write(new.armed_file, json.dumps({"format": FORMAT, "time": time.time()}))
 
 
 def _arm(changes: Changes, schedule: Schedule, unit: str, *, is_changed: bool) -> None:

@@ -59,7 +59,7 @@ class _DropFolder:
                     yield_on_timeout=True,
                 ):
                     await self._sweep()
-            except (OSError, RuntimeError):  # the folder has gone, or the system has no watches left
+            except* (OSError, RuntimeError):  # the folder has gone, a name is not UTF-8, or no watch is left
                 await asyncio.sleep(_RESCAN_SECONDS)
 
     async def _sweep(self) -> None:

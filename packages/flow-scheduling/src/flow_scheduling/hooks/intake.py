@@ -33,7 +33,7 @@ def parse_object(body: bytes) -> Values:
 
 def describe_intake(plan: Plan, signal: str) -> dict[str, Any]:
     """All that `Intake` needs of a workflow, as JSON, so that the listener never loads one."""
-    asking = [step for step in plan.steps_of("human") if step.fields["signal"] == signal and step.outputs]
+    asking = [step for step in plan.steps_of("human") if step.fields["signal"] == signal]
     forms = [_form_of(step.outputs) for step in asking]
     if any(form != forms[0] for form in forms):
         raise SchedulingError(
@@ -42,7 +42,6 @@ def describe_intake(plan: Plan, signal: str) -> dict[str, Any]:
         )
     return {
         "signal": signal,
-        "form": forms[0] if forms else "bare",
         "humans": [[step.id, _described(step.outputs)] for step in asking],
         "inputs": _described(plan.inputs),
         "typed": list(plan.fields.get("in_schema", ())),
@@ -51,8 +50,8 @@ def describe_intake(plan: Plan, signal: str) -> dict[str, Any]:
 
 def _form_of(ports: Ports) -> str | list[str]:
     """How an event answers these ports: as a `whole`, as a `bare` signal, or by the keys that are listed."""
-    if len(ports) > 1:
-        return sorted(ports)
+    if len(ports) != 1:
+        return sorted(ports) or "bare"
     (port,) = ports.values()
     if "object" in port.types or not (port.types or port.schema.keys() & {"enum", "const"}):
         return "whole"
@@ -61,6 +60,18 @@ def _form_of(ports: Ports) -> str | list[str]:
     except NodeError:
         return [port.name]
     return "bare"
+
+
+def _answer_to(ports: Ports, event: Values) -> Any:
+    match _form_of(ports):
+        case "whole":
+            return event
+        case "bare":  # a key with the port's name wins, as it may say "rejected"
+            return next((event[name] for name in ports if name in event), BARE_ANSWER)
+        case [key]:
+            return event.get(key)
+        case keys:
+            return {key: event[key] for key in keys if key in event}
 
 
 def _described(ports: Ports) -> list[Any]:
@@ -88,21 +99,18 @@ class Intake:
         inputs = self.hook.inputs | given
         if missing := [name for name, port in ports.items() if port.required and name not in inputs]:
             raise Refusal(400, f"missing input {', '.join(map(repr, missing))}")
-        answer = self._answer_in(event)
-        for node, outputs in self._humans:
-            try:
-                read_result(outputs, answer)
-            except NodeError as error:
-                raise Refusal(400, f"the event does not answer {node!r}: {error}") from None
-        return {"inputs": inputs, "signals": {self.hook.intake["signal"]: answer}}
+        return {"inputs": inputs, "signals": {self.hook.intake["signal"]: self._answer_in(event)}}
 
     def _answer_in(self, event: Values) -> Any:
-        match self.hook.intake["form"]:
-            case "whole":
-                return event
-            case "bare":
-                return BARE_ANSWER
-            case [key]:
-                return event.get(key)
-            case keys:
-                return {key: event[key] for key in keys if key in event}
+        if not self._humans:
+            return BARE_ANSWER
+        first, ports = self._humans[0]
+        answer = _answer_to(ports, event)
+        for node, ports in self._humans:
+            if _answer_to(ports, event) != answer:
+                raise Refusal(400, f"the event has different answers for {first!r} and {node!r}")
+            try:
+                read_result(ports, answer)
+            except NodeError as error:
+                raise Refusal(400, f"the event does not answer {node!r}: {error}") from None
+        return answer

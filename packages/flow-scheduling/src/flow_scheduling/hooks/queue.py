@@ -51,7 +51,7 @@ class Queue:
         self._file = file
         if not file.exists():
             file.touch(mode=0o600)
-        self._connection = sqlite3.connect(file, 10, isolation_level=None)
+        self._connection = sqlite3.connect(file, timeout=10, isolation_level=None)
         ((version,),) = self._rows("PRAGMA user_version")
         if version > _VERSION:
             raise SchedulingError(f"{file} was written by a newer Flow (format {version}): upgrade")

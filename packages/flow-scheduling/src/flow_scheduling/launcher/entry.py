@@ -47,9 +47,9 @@ def new_run_id() -> str:
 
 
 def _is_due(schedule: Schedule) -> bool:
-    """Whether a multiple of the interval has passed since the last firing."""
-    last = schedule.last_firing()
-    since, interval = last["started"] if last else schedule.installed, schedule.timer["every"]
+    """Whether a multiple of the interval has passed since the timer last fired or was armed."""
+    last, interval = schedule.last_firing(), schedule.timer["every"]
+    since = max(schedule.armed_at(), last["started"] if last else 0)
     return bool(time.time() // interval != since // interval)
 
 

@@ -44,6 +44,17 @@ class Schedule(NamedTuple):
         """Held by each running firing: alone by a timer's, shared by a hook's."""
         return Path(self.state_folder, "firing.lock")
 
+    @property
+    def armed_file(self) -> Path:
+        """Says since when a timer's firings count as missed. A reinstall with the same times keeps it."""
+        return Path(self.state_folder, "armed.json")
+
+    def armed_at(self) -> float:
+        try:
+            return float(json.loads(self.armed_file.read_bytes())["time"])
+        except (OSError, ValueError):
+            return self.installed
+
     def last_firing(self) -> dict[str, Any] | None:
         try:
             return dict(json.loads(Path(self.state_folder, "last.json").read_bytes()))
