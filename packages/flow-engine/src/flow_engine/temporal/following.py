@@ -41,6 +41,8 @@ class Follower:
                 last_moved, is_told = time.monotonic(), False
             except (ServerError, NoAnswer) as error:
                 if time.monotonic() > last_moved + _PATIENCE_SECONDS:
+                    if self._closing:
+                        self._closing.cancel()
                     raise WorkflowExecutionError(f"{error}. {_GOES_ON}") from None
                 if not is_told:
                     tell(f"Waiting: {error}")

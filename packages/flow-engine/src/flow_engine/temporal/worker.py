@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from temporalio.client import Client
 from temporalio.service import RPCError
-from temporalio.worker import UnsandboxedWorkflowRunner, Worker
+from temporalio.worker import PollerBehaviorSimpleMaximum, UnsandboxedWorkflowRunner, Worker
 
 from ..runtime.driver import MAX_THREADS
 from ..runtime.environment import Environment, Settings
@@ -25,6 +25,7 @@ from .server import ServerError, connect
 from .shelf import Storage
 from .workflows import SERVED, CheckWorkflow, PausedWorkflow, RunWorkflow, Served
 
+_POLLERS = 32  # with the default of 5, some of a queue's partitions go without, and drain slowly
 _SECRET_SETTINGS = (
     "TEMPORAL_API_KEY",
     "TEMPORAL_TLS_CLIENT_KEY",
@@ -64,7 +65,10 @@ async def serve(plans: Sequence[Plan], options: WorkerOptions, stopping: asyncio
     running = asyncio.gather(*(worker.run() for worker in workers))
     running.add_done_callback(lambda _: stopping.set())  # one of them has failed
     await stopping.wait()
-    await asyncio.gather(running, *(worker.shutdown() for worker in workers))
+    try:
+        await asyncio.gather(running, *(worker.shutdown() for worker in workers))
+    except RuntimeError as error:
+        raise ServerError(f"the worker has stopped: {error}: {error.__cause__}") from None
 
 
 async def _require_namespace(client: Client, address: str) -> None:
@@ -90,6 +94,7 @@ def _run_worker(client: Client, task_queue: str, activities: Activities, slots: 
         activities=[activities.prepare, activities.perform],
         workflow_runner=UnsandboxedWorkflowRunner(),
         max_concurrent_activities=slots,
+        activity_task_poller_behavior=PollerBehaviorSimpleMaximum(min(slots, _POLLERS)),
         max_cached_workflows=200,
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
         max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS),
