@@ -129,7 +129,7 @@ def test_no_model_library_is_imported(folder):
         (".", "--fail-under=nan"),
         ("--from-run=r", "--coverage"),
         ("--from-run=r", "."),
-        (".", "--run-scripts"),
+        (".", "--replay-scripts"),
         ("--junit", "flow.json", "flow.test.json"),
     ],
 )

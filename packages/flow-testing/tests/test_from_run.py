@@ -74,11 +74,9 @@ def test_a_loop_a_fan_out_and_an_answer_become_a_case_that_guards_the_workflow(r
     added = flow("test", "--from-run", "r", "--case", "auth blocks", cwd=tmp_path)
 
     assert added.exit_code == 0 and "flow.test.json" in added.stdout, str(added)
-    assert "--run-scripts" in added.stdout
+    assert "--replay-scripts" in added.stdout
     assert passing_case(tmp_path / "flow.test.json") == {
         "name": "auth blocks",
-        "run_scripts": False,
-        "scripts": {"count": {"severe": 1}},
         "inputs": {"repo": "shop"},
         "agents": {
             "plan": [{"round": 1, "then": plans[0]}, {"round": 2, "then": plans[1]}],
@@ -94,11 +92,11 @@ def test_a_loop_a_fan_out_and_an_answer_become_a_case_that_guards_the_workflow(r
     review["edges"][4]["when"] = when("severe", "gt", "1")
     save(tmp_path, review)
     changed = flow("test", "flow.json", cwd=tmp_path)
-    assert changed.exit_code == 1 and "no stub for the script 'publish'" in changed.stdout
+    assert changed.exit_code == 1 and "calls.publish: expected 0, got 1" in changed.stdout
 
 
-@pytest.mark.parametrize(("options", "effects"), [((), 1), (("--run-scripts",), 3)])
-def test_scripts_run_again_only_when_asked(tmp_path, options, effects):
+@pytest.mark.parametrize(("options", "effects"), [((), 3), (("--replay-scripts",), 1)])
+def test_scripts_run_again_unless_they_are_replayed(tmp_path, options, effects):
     log = tmp_path / "log"
     body = f"import os\nopen({str(log)!r}, 'a').write('sent ')\nreturn os.urandom(8).hex()"
     path = save(tmp_path, alone(script("send", body, {}, {"receipt": TEXT})))
@@ -106,6 +104,14 @@ def test_scripts_run_again_only_when_asked(tmp_path, options, effects):
         result = flow(*command)
         assert result.exit_code == 0, str(result)
     assert log.read_text().count("sent") == effects
+
+
+@pytest.mark.parametrize(("options", "exit_code"), [((), 1), (("--replay-scripts",), 0)])
+def test_a_changed_script_fails_the_case_unless_it_is_replayed(tmp_path, options, exit_code):
+    flow("run", path := save(tmp_path, GREETING), "--run-id=r")
+    assert flow("test", "--from-run=r", *options).exit_code == 0
+    save(tmp_path, alone(script("s", "return 'bye'", {}, {"r": TEXT})))
+    assert flow("test", path).exit_code == exit_code
 
 
 class TestOutcomes:
@@ -125,7 +131,7 @@ class TestOutcomes:
             script(name, "1 / 0" if name == "bad" else "pass") for name in ("first", "bad", "next", "side")
         ]
         record(document(nodes, [edge("first", "bad"), edge("bad", "next"), edge("first", "side")]))
-        case = passing_case(append_case_from_run(store, "r", run_scripts=True))
+        case = passing_case(append_case_from_run(store, "r"))
         assert (
             case["expect"]["calls"] == {"first": 1, "bad": 0, "next": 0} and "'side'" in case["description"]
         )
@@ -134,7 +140,7 @@ class TestOutcomes:
         worker = script("s", "BOTH.wait(60)\nraise OSError('disk full')", {"x": INT}, {"x": INT})
         worker["code"] += "import threading\nBOTH = threading.Barrier(2)\n"
         record(fan(worker, [1, 2]))
-        expect = passing_case(append_case_from_run(store, "r", run_scripts=True))["expect"]
+        expect = passing_case(append_case_from_run(store, "r"))["expect"]
         assert expect == {"error": "failed: OSError: disk full (line 3)", "calls": {}}
 
     def test_a_token_ceiling(self, record, store):
@@ -163,7 +169,7 @@ class TestOutcomes:
         record(
             alone(script("s", "return {'path': str(ctx.workspace), 'n': 1}", {}, {"path": TEXT, "n": INT}))
         )
-        case = passing_case(append_case_from_run(store, "r", run_scripts=True))
+        case = passing_case(append_case_from_run(store, "r"))
         assert case["expect"]["output"] == {"n": 1} and "Not checked: output.path" in case["description"]
 
     def test_a_script_that_cannot_run_again_is_replayed(self, record, store, tmp_path):
@@ -172,11 +178,12 @@ class TestOutcomes:
             alone(script("s", "return (ctx.workspace / 'data').read_text()", {}, {"r": TEXT})),
             workspace=tmp_path,
         )
-        with pytest.raises(SuiteError, match="Without --run-scripts"):
-            append_case_from_run(store, "r", run_scripts=True)
-        assert passing_case(append_case_from_run(store, "r"))["scripts"] == {"s": {"r": "once"}}
+        with pytest.raises(SuiteError, match="With --replay-scripts"):
+            append_case_from_run(store, "r")
+        case = passing_case(append_case_from_run(store, "r", replay_scripts=True))
+        assert (case["run_scripts"], case["scripts"]) == (False, {"s": {"r": "once"}})
 
-    def test_a_script_that_the_run_skipped_does_not_run_either(self, record, store, tmp_path):
+    def test_a_replay_does_not_run_a_script_that_the_run_skipped(self, record, store, tmp_path):
         nodes = [
             script("s", "return 1", {}, {"n": INT}),
             script("send", f"open({str(tmp_path / 'sent')!r}, 'w')"),
@@ -184,14 +191,14 @@ class TestOutcomes:
         record(document(nodes, [edge("s", "send", when=when("n", "gt", "1"))]))
         save(tmp_path, document(nodes, [edge("s", "send")]))
         with pytest.raises(SuiteError, match="no stub for the script 'send'"):
-            append_case_from_run(store, "r")
+            append_case_from_run(store, "r", replay_scripts=True)
         assert not (tmp_path / "sent").exists()
 
     def test_a_case_that_would_fail_is_not_written(self, record, store, tmp_path):
         record(GREETING)
         save(tmp_path, alone(script("s", "return 'bye'", {}, {"r": TEXT})))
         with pytest.raises(SuiteError, match=r'(?s)got "bye".*has changed since'):
-            append_case_from_run(store, "r", run_scripts=True)
+            append_case_from_run(store, "r")
         assert not (tmp_path / "flow.test.json").exists()
 
     def test_a_workflow_that_moved_is_named(self, record, store, tmp_path):
@@ -206,13 +213,13 @@ class TestOutcomes:
         assert result.exit_code == 1 and "there is no run 'ghost'" in result.stderr
 
 
-@pytest.mark.parametrize("run_scripts", [False, True])
-def test_any_run_becomes_a_passing_case(store, tmp_path, run_scripts):
+@pytest.mark.parametrize("replay_scripts", [False, True])
+def test_any_run_becomes_a_passing_case(store, tmp_path, replay_scripts):
     for seed in range(25):
         path = save(tmp_path, random_workflow(seed), f"{seed}.json")
         with suppress(WorkflowError):
             execute_sync(load_workflow(path), checkpoint=store, run_id=path.stem)
-        suite = load_suite(append_case_from_run(store, path.stem, run_scripts=run_scripts))
+        suite = load_suite(append_case_from_run(store, path.stem, replay_scripts=replay_scripts))
         (case,) = suite.cases
         result = run_case(suite, case)
         assert result.problems == [], seed

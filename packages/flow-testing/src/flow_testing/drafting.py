@@ -39,9 +39,9 @@ def last_attempts(
 
 
 class Draft:
-    def __init__(self, plan: Plan, run: RunInfo, records: list[Record], *, run_scripts: bool) -> None:
+    def __init__(self, plan: Plan, run: RunInfo, records: list[Record], *, replay_scripts: bool) -> None:
         assert run["envelope"]
-        self.stubs_scripts = not run_scripts and any(plan.steps_of("script"))
+        self.stubs_scripts = replay_scripts and any(plan.steps_of("script"))
         self._plan, self._run, self._envelope, self._records = plan, run, run["envelope"], records
         context = self._envelope["context"]
         self._is_metered = context.get("stoppedBy", {}).get("reason") == "budget"
@@ -69,7 +69,7 @@ class Draft:
                 raise SuiteError(
                     f"run {self._run['id']!r} is paused inside {outer!r}, a subflow that has to be "
                     "stubbed whole and has no result yet; answer the request first"
-                    + ", or add --run-scripts if it calls no agent"
+                    + ", or leave out --replay-scripts if it calls no agent"
                     * self.stubs_scripts
                 )
         return stubbed

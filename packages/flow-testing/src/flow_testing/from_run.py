@@ -24,7 +24,7 @@ class AddedCase(NamedTuple):
     suite: Path
     name: str
     notes: list[str]  # where the case checks less than the run showed; they are its description too
-    stubs_scripts: bool
+    runs_scripts: bool
 
 
 def append_case_from_run(
@@ -34,15 +34,15 @@ def append_case_from_run(
     name: str | None = None,
     suite: FilePath | None = None,
     workflow_file: FilePath | None = None,
-    run_scripts: bool = False,
+    replay_scripts: bool = False,
 ) -> Path:
     """Add a passing case to a suite, and give the suite's path. Raises `SuiteError` and then changes nothing.
 
-    The case replays the scripts' recorded results. With `run_scripts` it runs them instead: once now, to see
-    that it passes, and whenever it is tested.
+    The case stubs agents and people. Its scripts run for real: once now, to see that it passes, and whenever
+    it is tested. With `replay_scripts` it holds their recorded results instead, and runs none.
     """
     return add_case(
-        store, run_id, name=name, suite=suite, workflow_file=workflow_file, run_scripts=run_scripts
+        store, run_id, name=name, suite=suite, workflow_file=workflow_file, replay_scripts=replay_scripts
     ).suite
 
 
@@ -53,7 +53,7 @@ def add_case(
     name: str | None = None,
     suite: FilePath | None = None,
     workflow_file: FilePath | None = None,
-    run_scripts: bool = False,
+    replay_scripts: bool = False,
 ) -> AddedCase:
     run = _ended_run(store, run_id)
     name = name or f"run {run_id}"
@@ -64,7 +64,7 @@ def add_case(
         require_room(path, name)
     records = list(store.records(run_id))
     trial = Trial(plan, run, records)
-    draft = Draft(plan, run, records, run_scripts=run_scripts)
+    draft = Draft(plan, run, records, replay_scripts=replay_scripts)
     fields = trial.passing_fields(draft)
     notes = ["The answers are the samples of a dry run."] * run["options"]["dry_run"] + trial.notes
     case = {"name": name, **({"description": " ".join(notes)} if notes else {}), **fields}
@@ -73,7 +73,7 @@ def add_case(
         append_case(chosen, case, _heading(chosen, workflow))
     except OSError as error:
         raise SuiteError(f"cannot write {chosen}: {error.strerror}") from None
-    return AddedCase(chosen, name, notes, draft.stubs_scripts)
+    return AddedCase(chosen, name, notes, not replay_scripts and any(plan.steps_of("script")))
 
 
 def _ended_run(store: CheckpointStore, run_id: str) -> RunInfo:

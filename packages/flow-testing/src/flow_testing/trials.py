@@ -135,13 +135,13 @@ class Trial:
         elif varying:
             cause = (
                 f"The result of {_listed(varying)} differs from the run's. "
-                "Without --run-scripts, the case replays the scripts' results."
+                "With --replay-scripts, the case replays the scripts' results."
             )
         else:
             cause = (
                 "Stubs answer at once, so the case did not stop where the run did. "
                 "Take the run further with `flow resume`, and make the case then."
-                + " If the scripts are safe to repeat, --run-scripts may help."
+                + " If the scripts are safe to repeat, leaving out --replay-scripts may help."
                 * stubs_scripts
             )
         lines = [

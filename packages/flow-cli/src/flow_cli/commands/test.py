@@ -11,9 +11,7 @@ from typing import NoReturn
 
 import click
 
-_REPLAY_NOTICE = (
-    "It replays the scripts' results and runs none. To test them too, make it with --run-scripts."
-)
+_SCRIPTS_NOTICE = "It runs the scripts for real in every test. A case made with --replay-scripts runs none."
 
 
 @click.command()
@@ -26,8 +24,12 @@ _REPLAY_NOTICE = (
 @click.option("--coverage", is_flag=True, help="Name the nodes, guards and loops that no case exercised.")
 @click.option("--fail-under", type=click.FloatRange(0, 100), metavar="N", help="Fail below N% coverage.")
 @click.option("--junit", type=click.Path(dir_okay=False), metavar="FILE", help="Write JUnit XML too.")
-@click.option("--from-run", "run_id", metavar="RUN", help="Add a case that replays this recorded run.")
-@click.option("--run-scripts", is_flag=True, help="Have that case run the scripts, now and in each test.")
+@click.option(
+    "--from-run", "run_id", metavar="RUN", help="Add a case from this run. Its scripts run once more."
+)
+@click.option(
+    "--replay-scripts", is_flag=True, help="Have that case replay the scripts' results and run none."
+)
 @click.option("--checkpoint-dir", "folder", type=click.Path(file_okay=False), help="Where RUN is recorded.")
 def test(
     targets: tuple[Path, ...],
@@ -38,21 +40,22 @@ def test(
     fail_under: float | None,
     junit: str | None,
     run_id: str | None,
-    run_scripts: bool,
+    replay_scripts: bool,
     folder: str | None,
 ) -> None:
     """Test workflows without a model. TARGET is a workflow, a suite or a folder.
 
     With --from-run, TARGET is optional: the suite to add to, the workflow if it has moved, or both.
 
-    Scripts run for real, in an empty workspace, unless they are stubbed. --from-run stubs them all.
+    Scripts run for real, in an empty workspace, unless they are stubbed. --from-run stubs agents and people,
+    and tries the case, which runs the scripts once more: add --replay-scripts if they are not safe to repeat.
     """
     if fail_under and math.isnan(fail_under):
         raise click.UsageError("--fail-under takes a number from 0 to 100")
     if run_id is None and not targets:
         raise click.UsageError("name a workflow, a suite or a folder to test")
-    if run_id is None and (run_scripts or folder):
-        raise click.UsageError("--run-scripts and --checkpoint-dir go only with --from-run")
+    if run_id is None and (replay_scripts or folder):
+        raise click.UsageError("--replay-scripts and --checkpoint-dir go only with --from-run")
     if junit and Path(junit).suffix.lower() in (".json", ".toml", ".svg"):
         raise click.UsageError(f"--junit would overwrite {junit}; give it a name such as report.xml")
     if run_id is not None and (coverage or fail_under is not None or junit or len(names) > 1):
@@ -71,7 +74,7 @@ def test(
         signal.signal(number, interrupt)
     try:
         if run_id is not None:
-            click.echo(_add_case(run_id, folder, targets, names, run_scripts), stdout)
+            click.echo(_add_case(run_id, folder, targets, names, replay_scripts), stdout)
             return
         run = ConsoleRun(stdout, names, allow_script_stub=allow_script_stub, verbose=verbose)
         passed = run.test(targets, coverage=coverage, fail_under=fail_under, junit=junit)
@@ -90,7 +93,7 @@ def _leave_scripts_behind(exit_code: int) -> NoReturn:
 
 
 def _add_case(
-    run_id: str, folder: str | None, targets: tuple[Path, ...], names: tuple[str, ...], run_scripts: bool
+    run_id: str, folder: str | None, targets: tuple[Path, ...], names: tuple[str, ...], replay_scripts: bool
 ) -> str:
     from flow_engine import SQLiteCheckpointStore
     from flow_engine.runtime.terminal import printable
@@ -110,9 +113,9 @@ def _add_case(
                 name=next(iter(names), None),
                 suite=next(iter(suites), None),
                 workflow_file=next(iter(workflows), None),
-                run_scripts=run_scripts,
+                replay_scripts=replay_scripts,
             )
     except SuiteError as error:
         raise click.ClickException(printable(str(error))) from None
     lines = [f"Added the passing case {added.name!r} to {added.suite}", *added.notes]
-    return printable("\n".join(lines + [_REPLAY_NOTICE] * added.stubs_scripts))
+    return printable("\n".join(lines + [_SCRIPTS_NOTICE] * added.runs_scripts))
