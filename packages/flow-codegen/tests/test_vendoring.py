@@ -48,6 +48,11 @@ def test_every_name_is_defined_when_the_module_runs(kind, tmp_path, import_file)
     text = generate_module(load(tmp_path, KINDS[kind]))
     (tmp_path / "wf.py").write_text(text)
     module = import_file(tmp_path / "wf.py")
+    on_demand = getattr(module, "_sources_by_name", {})
+    assert bool(on_demand) == (kind in ("plain", "rich"))
+    for name in on_demand:
+        getattr(module, name)
+    text = "\n".join([text, *set(on_demand.values())])
     assert set(global_names(compile(text, "wf.py", "exec"))) - {*vars(module), *module.__builtins__} == set()
     imports = [ast.unparse(node) for node in ast.walk(ast.parse(text)) if isinstance(node, ast.ImportFrom)]
     assert [line for line in imports if line.startswith(("from .", "from flow_"))] == []
@@ -66,6 +71,13 @@ def test_modules_pass_ruff(settings, tmp_path):
     options = ["--no-cache", "--output-format=concise", "--extend-ignore=E501"]
     result = run_program(sys.executable, "-m", "ruff", "check", *settings, *options, tmp_path)
     assert result.exit_code == 0, result.stdout
+
+
+def test_a_part_that_is_compiled_on_demand_keeps_its_line_numbers(tmp_path, import_file):
+    text = generate_module(load(tmp_path, PLAIN))
+    (tmp_path / "wf.py").write_text(text)
+    line = import_file(tmp_path / "wf.py").default_store_folder.__code__.co_firstlineno
+    assert text.splitlines()[line - 1].startswith("def default_store_folder(")
 
 
 def imports_of(*command):

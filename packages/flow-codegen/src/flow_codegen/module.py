@@ -32,6 +32,7 @@ ROOTS = [
     for name in names
 ]
 """What the workflow's half of a module uses of the runtime."""
+_ON_DEMAND = [Import("flow_codegen.on_demand", name, None) for name in ("define_on_demand", "__getattr__")]
 OWN_NAMES = ("HERE", "build", "run", "run_sync")
 
 _USAGE = """\
@@ -44,6 +45,8 @@ from __future__ import annotations
 import os
 import sys
 
+if sys.version_info < (3, 11):  # noqa: UP036
+    sys.exit(f"This workflow needs Python 3.11 or newer, and {sys.executable} is older.")
 if __name__ == "__main__" and sys.path[0] == os.path.dirname(os.path.realpath(__file__)):  # noqa: PTH120
     del sys.path[0]  # so that no file in this folder stands in for a module of Python's own
 
@@ -129,7 +132,7 @@ def _module_in(folder: Path, needs: Needs) -> Module:
         for source in needs.imports
     }
     return Module(
-        module_text(needs, requirements, places, Code("Path(__file__).resolve()")),
+        module_text(needs, requirements, places, Code("Path(__file__).resolve()"), is_script=True),
         tuple(requirements.ranges()),
         tuple(needs.third_party),
         tuple(requirements.unresolved),
@@ -138,10 +141,16 @@ def _module_in(folder: Path, needs: Needs) -> Module:
 
 
 def module_text(
-    needs: Needs, requirements: Requirements, places: Mapping[Path, PurePath], program: Code
+    needs: Needs,
+    requirements: Requirements,
+    places: Mapping[Path, PurePath],
+    program: Code,
+    *,
+    is_script: bool = False,
 ) -> str:
-    """`program` is the path that a recorded run is resumed with."""
-    runtime, taken = _runtime(tuple(needs.unused_parts))
+    """`program` is the path that a recorded run is resumed with. A script's bytecode is never cached."""
+    starts_quickly = is_script and not needs.agents  # beside a model call, start-up does not count
+    runtime, taken = _runtime(tuple(needs.unused_parts), starts_quickly)
     definitions = WorkflowWriter(needs, places, Names([*taken, *OWN_NAMES]), program).definitions()
     workflow = needs.workflow
     about = [f"The workflow {printable(workflow.name)}.", printable(workflow.document.get("description", ""))]
@@ -153,9 +162,9 @@ def module_text(
 
 
 @cache
-def _runtime(unused: tuple[str, ...]) -> tuple[str, frozenset[str]]:
-    selection = Selection(ROOTS, unused)
-    return RuntimeWriter(selection, _OPENING_IMPORTS).text(), selection.names
+def _runtime(unused: tuple[str, ...], on_demand: bool) -> tuple[str, frozenset[str]]:
+    selection = Selection(ROOTS + _ON_DEMAND * on_demand, unused)
+    return RuntimeWriter(selection, _OPENING_IMPORTS, on_demand=on_demand).text(), selection.names
 
 
 def _header(requirements: Requirements) -> str:

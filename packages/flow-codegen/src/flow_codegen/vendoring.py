@@ -16,13 +16,18 @@ from .selection import Selection
 
 
 class RuntimeWriter:
-    """`present` are the imports that stand earlier in the file."""
+    """`present` are the imports that stand earlier in the file.
 
-    def __init__(self, selection: Selection, present: Collection[Import]) -> None:
+    With `on_demand`, the modules that the engine loads on first use are written as text: see on_demand.py.
+    """
+
+    def __init__(self, selection: Selection, present: Collection[Import], *, on_demand: bool = False) -> None:
         self._selection, self._present = selection, present
+        self._as_text = selection.deferred if on_demand else []
+        self._as_code = [each for each in selection.eager + selection.deferred if each not in self._as_text]
         self._at_start = {each for module in selection.eager for each in self._outside_imports(module)}
         loaded = {each.module for each in self._at_start}
-        for module in selection.deferred:
+        for module in self._as_code[len(selection.eager) :]:
             statements = selection.statements_of(module)
             self._at_start.update(
                 each
@@ -39,12 +44,15 @@ class RuntimeWriter:
 
     def _head(self) -> str:
         for_types: set[Import] = set()
-        for module, imports in self._selection.imports.items():
-            named = {name for each in self._selection.statements_of(module) for name in each.used_for_types}
+        defined: set[str] = set()
+        for module in self._as_code:
+            imports, statements = self._selection.imports[module], self._selection.statements_of(module)
+            named = {name for each in statements for name in each.used_for_types}
+            defined.update(*(each.defines for each in statements))
             for_types.update(each._replace(for_types=False) for each in imports if each.bound in named)
-        absent = {each.bound for each in for_types if each.is_own} - self._selection.names
+        absent = {each.bound for each in for_types if each.is_own} - defined
         type_lines = _import_lines({each for each in for_types if not each.is_own} - self._at_start, INDENT)
-        type_lines += [f"{INDENT}{name} = object  # of a part that is left out" for name in sorted(absent)]
+        type_lines += [f"{INDENT}{name} = object  # of a part that is not loaded" for name in sorted(absent)]
         imports = self._at_start.difference(self._present)
         if not type_lines:
             return "\n".join(_import_lines(imports))
@@ -55,11 +63,25 @@ class RuntimeWriter:
         postponed = set(self._outside_imports(module)) - self._at_start
         lines = _aliases(self._selection.imports[module])
         for statement in self._selection.statements_of(module):
-            lines += self._rewritten(statement, postponed)
+            lines += self._rewritten(statement, set() if module in self._as_text else postponed)
         body = "\n".join(lines).strip("\n")
+        if body and module in self._as_text:
+            body = self._as_definition(module, _import_lines(postponed), body)
         title = f"# ---- {module.short_name} ".ljust(WIDTH, "-")
         summary = [line for text in module.summary.split("\n\n") for line in comment(text)]
         return body and "\n".join([title, *summary, "", "", body])
+
+    def _as_definition(self, module: SourceModule, imports: list[str], body: str) -> str:
+        own = sorted(each for each in self._selection.imports[module] if each.is_own and not each.for_types)
+        head = "\n".join(imports + self._demands(own))
+        defined = {name for each in self._selection.statements_of(module) for name in each.defines}
+        names = "".join(f"{INDENT}{quoted(name)},\n" for name in sorted(defined) if not name.startswith("_"))
+        source = f"{head}\n\n\n{body}".lstrip("\n")
+        return f"define_on_demand(r'''\n{source}\n''',\n{names})"
+
+    def _demands(self, imports: list[Import]) -> list[str]:
+        wanted = [each for each in imports if source_module(each.module) in self._as_text]
+        return [f"{each.bound} = on_demand({quoted(each.name or '')})" for each in wanted]
 
     def _rewritten(self, statement: Statement, postponed: set[Import]) -> list[str]:
         """A statement's lines, without its imports from the runtime and with the postponed ones."""
@@ -83,7 +105,7 @@ class RuntimeWriter:
         part = source_module(imports[0].module).short_name
         if missing := [each.bound for each in imports if each.name not in self._selection.names]:
             return [f"{' = '.join(missing)} = left_out({quoted(part)})"]
-        return _aliases(imports)
+        return self._demands(imports) or _aliases(imports)
 
 
 def _can_wait(name: str, statement: Statement) -> bool:

@@ -15,7 +15,6 @@ from .errors import Failure, Interrupted, NodeError, StopRun, describe_error, ti
 from .history import History, Settled, unfinished_part
 from .humans import Answers, make_request
 from .inputs import with_defaults
-from .journal import Journal
 from .outputs import final_outputs
 from .plan import ModelChoice
 from .ports import read_outputs
@@ -24,6 +23,7 @@ from .values import Values
 
 if TYPE_CHECKING:
     from .agents.pacing import Pacing
+    from .journal import Journal
     from .provenance import Provenance
     from .reuse import Reuse
 

@@ -7,13 +7,15 @@ import time
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 from .activations import Activation
 from .errors import Interrupted
-from .events import Listener
 from .plan import ModelChoice, Plan
 from .values import Values
+
+if TYPE_CHECKING:
+    from .events import Listener
 
 
 class Settings(NamedTuple):

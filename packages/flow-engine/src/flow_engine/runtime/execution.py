@@ -21,7 +21,6 @@ from .errors import (
     WorkflowPaused,
     describe_error,
 )
-from .events import Event, Listener
 from .options import RunOptions
 from .outcome import ExecResult, make_envelope
 from .plan import Plan
@@ -29,6 +28,8 @@ from .sessions import RunSession
 
 if TYPE_CHECKING:
     import asyncio
+
+    from .events import Event, Listener
 
 _LONGEST_WAIT = 0.2  # a signal that lands on another thread is handled only once the main one wakes
 

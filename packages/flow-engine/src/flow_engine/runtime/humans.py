@@ -10,7 +10,6 @@ from .errors import NodeError, WorkflowExecutionError, name_hint
 from .plan import Plan, Step, path_of
 from .ports import read_result
 from .records import Record
-from .results import result_schema
 from .values import Values, canonical_json
 
 BARE_ANSWER = "approved"
@@ -18,6 +17,8 @@ _ASSENT: tuple[Any, ...] = (BARE_ANSWER, "yes", "y", "true", "", "{}", True, Non
 
 
 def make_request(activation: Activation) -> dict[str, Any]:
+    from .results import result_schema
+
     step = activation.step
     return {
         "id": activation.address,

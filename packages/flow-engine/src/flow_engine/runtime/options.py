@@ -5,14 +5,16 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any, TypedDict
+from typing import TYPE_CHECKING, Any, TypedDict
 
 from .environment import Settings, StandIn
 from .errors import WorkflowExecutionError
-from .events import Listener
 from .humans import BARE_ANSWER
 from .plan import Plan
-from .records import CheckpointStore
+
+if TYPE_CHECKING:
+    from .events import Listener
+    from .records import CheckpointStore
 
 
 class RunOptions(TypedDict, total=False):

@@ -16,10 +16,9 @@ from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, ExitStack, suppress
 from functools import partial
 from pathlib import Path
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from .errors import WorkflowError, describe_error
-from .events import Event, Listener
 from .execution import Execution
 from .flags import RunParser, UsageError, options_from
 from .options import RunOptions
@@ -27,12 +26,15 @@ from .outcome import ExecResult, make_envelope
 from .plan import Plan
 from .records import CheckpointStore, MemoryCheckpointStore
 
+if TYPE_CHECKING:
+    from .events import Event, Listener
+
 EXIT_CODES = {"succeeded": 0, "failed": 1, "cancelled": 1, "paused": 3}
 EXIT_USAGE = 2
 
 LoadPlan = Callable[[argparse.Namespace, RunOptions], Plan]
 """Finds the plan that the command line means. It may add to the options."""
-ShowProgress = Callable[[Plan], AbstractContextManager[Listener]]
+ShowProgress = Callable[[Plan], AbstractContextManager["Listener"]]
 
 
 class Signalled(KeyboardInterrupt):
@@ -174,6 +176,7 @@ class RunProcess:
 def collect_garbage_less_often() -> None:
     """With the default threshold, a run of many model calls spends half its time scanning live objects."""
     gc.set_threshold(50_000)
+    gc.freeze()  # what has been imported stays to the end, and need not be scanned even then
 
 
 def take_stdout() -> TextIO:

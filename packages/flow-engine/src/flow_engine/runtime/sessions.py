@@ -12,11 +12,9 @@ from typing import TYPE_CHECKING, Any
 from .attempts import Run
 from .environment import Environment
 from .errors import Failure, WorkflowExecutionError
-from .events import Listener
 from .history import History
 from .humans import Answers
 from .inputs import checked_inputs, require_inputs, with_defaults
-from .journal import Journal
 from .options import RunOptions, settings_from, signals_from
 from .outcome import ExecResult
 from .plan import Plan
@@ -26,6 +24,7 @@ from .records import Record, RunInfo, already_running
 from .values import BadValueError, Values, canonical_json, to_json_value
 
 if TYPE_CHECKING:
+    from .events import Listener
     from .reuse import Reuse
 
 
@@ -197,7 +196,11 @@ class RunSession:
         self, environment: Environment, history: History, answers: Answers, reuse: Reuse | None
     ) -> Run:
         keep = self._claimed is not None
-        journal = Journal(environment, history, keep=keep) if keep or environment.emit else None
+        journal = None
+        if keep or environment.emit:
+            from .journal import Journal
+
+            journal = Journal(environment, history, keep=keep)
         return Run(environment, self._inputs, history, answers, journal, reuse)
 
     @property
