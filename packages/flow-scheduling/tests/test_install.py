@@ -134,6 +134,17 @@ def test_it_says_when_lingering_is_off(install, systemd):
     assert install(one_step(timer())).notes == []
 
 
+def test_keys_events_and_the_workspace_stay_out_of_the_bundle(install, tmp_path):
+    project = tmp_path / "project"
+    for name in ("keys", "work/result.txt", "inbox/accepted/event.json", "data/words.txt"):
+        (project / name).parent.mkdir(parents=True, exist_ok=True)
+        (project / name).write_text("KEY=private")
+    options = {"env_file": str(project / "keys"), "workspace": str(project / "work")}
+    content = one_step(hook({"type": "file", "dir": "inbox"}))
+    code = install(content, include=[str(project)], **options).schedule.bundle / "code"
+    assert {file.name for file in code.rglob("*") if file.is_file()} == {"flow.json", "words.txt"}
+
+
 def two_kinds_of_answer():
     return document([human("a"), human("b", outputs={"ok": BOOL})], schedule=hook())
 

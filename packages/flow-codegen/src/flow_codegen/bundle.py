@@ -8,14 +8,13 @@ import shutil
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePath
 
 from flow_schema import Workflow, write_atomically
 
-from .bundle_files import MANIFEST, CarriedFiles
+from .bundle_files import MANIFEST, CarriedFiles, Paths
 from .errors import BundleError
 from .literals import Code, printable
 from .module import module_text
@@ -55,18 +54,20 @@ def write_bundle(
     workflow: Workflow,
     folder: str | os.PathLike[str],
     *,
-    include: Iterable[str | os.PathLike[str]] = (),
+    include: Paths = (),
+    exclude: Paths = (),
     offline: bool = False,
 ) -> Bundle:
     """Write a new bundle, or replace the files that an earlier one was made of and no others.
 
     `include` adds files and folders, at the same place relative to the workflow. `offline` adds wheels.
+    What is in `exclude` stays behind as the workspace does, unless it holds the workflow.
     """
     target = Path(folder).resolve()
     earlier = _earlier_files(target)
     needs = Needs(workflow)
     requirements = Requirements(needs)
-    files = CarriedFiles(needs, include, target).files
+    files = CarriedFiles(needs, include, exclude, target).files
     root = Path(os.path.commonpath([*needs.imports, *(file.parent for file in files)]))
     places = {source: "code" / source.relative_to(root) if files else PurePath() for source in needs.imports}
     pins = requirements.pins(by_origin=not offline)

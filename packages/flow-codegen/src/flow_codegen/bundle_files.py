@@ -11,18 +11,22 @@ from .needs import Needs
 
 MANIFEST = "flow-bundle.json"
 _LITTER = ("__pycache__", ".git", ".hg", ".mypy_cache", ".pytest_cache", ".ruff_cache")
+Paths = Iterable[str | os.PathLike[str]]
 
 
 class CarriedFiles:
     """`files` are absolute, but not resolved: a link is carried as a file, under the link's name."""
 
-    def __init__(self, needs: Needs, include: Iterable[str | os.PathLike[str]], bundle: Path) -> None:
+    def __init__(self, needs: Needs, include: Paths, exclude: Paths, bundle: Path) -> None:
         folders = {member.folder for member in needs.family}
-        self._workspaces = [(folder / "runtime").resolve() for folder in folders]
+        self._private = {(folder / "runtime").resolve(): "the workspace" for folder in folders}
+        named = {given: str(given) for given in exclude}
         if chosen := os.environ.get("FLOW_WORKSPACE"):
-            workspace = Path(chosen).expanduser().resolve()
-            holds_the_workflow = any(folder.is_relative_to(workspace) for folder in folders)
-            self._workspaces += [] if holds_the_workflow else [workspace]
+            named[chosen] = "the workspace"
+        for given, label in named.items():
+            private = Path(given).expanduser().resolve()
+            if not any(folder.is_relative_to(private) for folder in folders):
+                self._private[private] = label
         self._bundle = bundle
         found: set[Path] = set()
         for folder, files in needs.local_files.items():
@@ -70,8 +74,9 @@ class CarriedFiles:
         real = path.resolve()
         if _is_env_file(path.name) or _is_env_file(real.name):
             return ".env files"
-        if any(real.is_relative_to(workspace) for workspace in self._workspaces):
-            return "the workspace"
+        for private, label in self._private.items():
+            if real.is_relative_to(private):
+                return label
         return "its own folder" if real.is_relative_to(self._bundle) else None
 
 

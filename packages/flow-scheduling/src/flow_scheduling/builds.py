@@ -66,8 +66,9 @@ def _write_bundle(schedule: Schedule, workflow: Workflow, include: Sequence[str]
 
     from flow_codegen import BundleError, write_bundle
 
+    private = filter(None, [schedule.env_file, schedule.workspace, schedule.listen.get("dir")])
     try:
-        bundle = write_bundle(workflow, schedule.bundle, include=include)
+        bundle = write_bundle(workflow, schedule.bundle, include=include, exclude=private)
     except BundleError as error:
         raise SchedulingError(str(error)) from None
     folder = bundle.folder
