@@ -184,3 +184,11 @@ def test_mcp_servers_start_beside_the_files_that_they_name(tmp_path, write, impo
     workflow = load(tmp_path / "source", alone(agent("a", backend="claude-cli", mcp_servers=servers)))
     write_module(workflow, tmp_path / "out/flow_module.py")
     assert import_file(tmp_path / "out/flow_module.py").build().folder == tmp_path / "source"
+
+
+def test_an_older_python_is_told_so(tmp_path, import_file, monkeypatch):
+    write_module(load(tmp_path, alone(human("ask"))), tmp_path / "asking.py")
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "version_info", (3, 10, 0))
+        with pytest.raises(SystemExit, match=r"needs Python 3\.11"):
+            import_file(tmp_path / "asking.py")
