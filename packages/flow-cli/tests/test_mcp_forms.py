@@ -28,8 +28,15 @@ def test_a_form_has_only_fields_that_clients_can_show(schema, field):
     assert form_for(schema) == {"type": "object", "properties": {"answer": field}, "required": ["answer"]}
 
 
-def test_accepting_a_form_that_asks_for_nothing_approves():
-    assert answer_from({}, {}) == "approved"
+def test_a_port_of_any_type_takes_json_and_has_no_default():
+    assert answer_from({}, {"answer": "[1]"}) == [1]
+    with pytest.raises(ValueError, match="left empty"):
+        answer_from({}, {})
+
+
+def test_a_port_of_any_type_is_one_field_among_the_others():
+    schema = {"type": "object", "properties": {"note": TEXT, "data": {}}, "required": ["note", "data"]}
+    assert list(form_for(schema)["properties"]) == ["note", "data"]
 
 
 def test_an_empty_optional_field_is_left_out_and_a_bad_one_is_named():

@@ -11,7 +11,21 @@ import pytest
 from mcp import Client, MCPError, StdioServerParameters, types
 
 from support.command import FLOW, flow
-from support.documents import BOOL, INT, TEXT, agent, alone, array, document, edge, fan, human, save, script
+from support.documents import (
+    BOOL,
+    INT,
+    TEXT,
+    agent,
+    alone,
+    array,
+    document,
+    edge,
+    fan,
+    human,
+    save,
+    script,
+    subflow,
+)
 from support.processes import is_alive, read_when_written, wait_until
 
 pytestmark = pytest.mark.anyio
@@ -40,6 +54,13 @@ REVIEW = document(
         edge("sign", "$output", "answer:by"),
     ],
     name="review",
+)
+GATE = document(
+    [
+        subflow("a/b", document([human("ok?", outputs={})], [])),
+        script("ship", "return 'sent'", outputs={"r": TEXT}),
+    ],
+    [edge("a/b", "ship"), edge("ship", "$output", "r")],
 )
 STUCK = alone(
     script(
@@ -144,6 +165,43 @@ async def test_a_pause_is_a_form(serve, tmp_path, mode):
     assert forms[0].requested_schema["properties"]["ok"] == BOOL
     assert (tmp_path / "runtime/calls").read_text() == "draft "
     assert recorded() == [("review", "succeeded")]
+
+
+@PROTOCOLS
+async def test_accepting_an_empty_form_approves_a_node_without_outputs(serve, mode):
+    forms = []
+    async with serve(GATE, mode=mode, elicitation_callback=fills(forms, lambda _: {})) as client:
+        assert (await client.call_tool("case")).structured_content == {"r": "sent"}
+    assert [form.requested_schema["properties"] for form in forms] == [{}]
+
+
+async def test_a_node_without_outputs_tells_a_client_that_it_takes_only_true(serve):
+    async with serve(GATE) as client:
+        paused = (await client.call_tool("case")).structured_content
+        (request,) = paused["waiting"]
+        assert request["schema"]["const"] is True
+
+        async def answer(value):
+            arguments = {"run_id": paused["run_id"], "answers": {request["id"]: value}}
+            return await client.call_tool("flow_resume", arguments)
+
+        for refusal in (False, "no", None, ""):
+            assert "is refused" in (await answer(refusal)).content[0].text
+        assert (await answer(True)).structured_content == {"r": "sent"}
+
+
+@PROTOCOLS
+async def test_a_file_name_that_is_not_unicode_does_not_end_the_server(serve, mode):
+    name = script("list", r"import os; return os.fsdecode(b'caf\xe9')", outputs={"r": TEXT})
+    workflow = document(
+        [name, human("ask", inputs={"r": TEXT}, prompt="Keep {{ r }}?")],
+        [edge("list", "ask", "r"), edge("list", "$output", "r")],
+    )
+    forms = []
+    callback = fills(forms, lambda _: {"answer": "yes"})
+    async with serve(workflow, mode=mode, elicitation_callback=callback) as client:
+        result = await asyncio.wait_for(client.call_tool("case"), 60)
+    assert (forms[0].message, result.structured_content) == (r"Keep caf\udce9?", {"r": r"caf\udce9"})
 
 
 async def test_a_client_without_forms_resumes_by_tool_even_after_a_restart(serve, tmp_path):

@@ -6,9 +6,15 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from flow_engine.runtime.humans import BARE_ANSWER
 from flow_engine.runtime.ports import JsonSchema, schema_types
 from flow_engine.runtime.values import parse_json_text
+
+APPROVAL: JsonSchema = {
+    "type": "boolean",
+    "const": True,
+    "description": "This can only be approved. To decline, leave it unanswered.",
+}
+"""What a node with no output port takes. Its form has no field: accepting it is the answer."""
 
 _ONLY_FIELD = "answer"
 _KEYWORDS = {
@@ -20,8 +26,8 @@ _KEYWORDS = {
 
 
 def form_for(schema: JsonSchema) -> JsonSchema:
-    if not schema:
-        return {"type": "object", "properties": {_ONLY_FIELD: {"type": "string", "default": BARE_ANSWER}}}
+    if schema is APPROVAL:
+        return {"type": "object", "properties": {}}
     fields = _fields_of(schema)
     required = schema.get("required", []) if _is_record(schema) else list(fields)
     properties = {name: _flat(field) or _as_json(field) for name, field in fields.items()}
@@ -30,8 +36,8 @@ def form_for(schema: JsonSchema) -> JsonSchema:
 
 def answer_from(schema: JsonSchema, filled: Mapping[str, Any]) -> Any:
     """Raises `ValueError` if a field is missing, or is not the JSON that it should be."""
-    if not schema:
-        return filled.get(_ONLY_FIELD, BARE_ANSWER)
+    if schema is APPROVAL:
+        return True
     values: dict[str, Any] = {}
     for name, field in _fields_of(schema).items():
         value = filled.get(name)
@@ -52,7 +58,7 @@ def answer_from(schema: JsonSchema, filled: Mapping[str, Any]) -> Any:
 def _is_record(schema: JsonSchema) -> bool:
     fields = schema.get("properties", {})
     return (
-        schema.get("type") == "object" and bool(fields) and all(map(fields.get, schema.get("required", ())))
+        schema.get("type") == "object" and bool(fields) and fields.keys() >= set(schema.get("required", ()))
     )
 
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+import re
 import tempfile
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from flow_engine import RunInfo, SQLiteCheckpointStore, WorkflowError
+from flow_engine.lowering import lower
 from flow_engine.runtime.errors import name_hint
 from flow_engine.runtime.ports import TypedText, ValuePort
 from flow_engine.runtime.sessions import new_run_id
@@ -16,6 +18,7 @@ from flow_engine.runtime.values import MISSING, canonical_json
 from flow_schema import Workflow
 
 from ..agent_tool import run_flow
+from .forms import APPROVAL
 
 MAX_ANSWER_BYTES = 120_000  # an answer is one argument of a command
 
@@ -33,13 +36,13 @@ class Outcome(NamedTuple):
     envelope: dict[str, Any]
 
     @property
-    def requests(self) -> list[Request]:
-        return list(self.envelope["context"].get("waiting", ()))
+    def is_waiting(self) -> bool:
+        return bool(self.envelope["context"].get("waiting"))
 
 
 class Runs:
     def __init__(self, workflows: Iterable[Workflow], *, dry_run: bool) -> None:
-        self._files = {str(workflow.path) for workflow in workflows}
+        self._by_file = {str(workflow.path): workflow for workflow in workflows}
         self._mode = "--dry-run" if dry_run else "--no-dry-run"
 
     async def start(self, workflow: Workflow, inputs: Mapping[str, Any]) -> Outcome:
@@ -62,10 +65,11 @@ class Runs:
     def waiting(self, run_id: str) -> dict[str, Request]:
         """The open requests of a served workflow's run. The store holds the user's other runs too."""
         run = _recorded(run_id)
-        if not run or run["file"] not in self._files:
+        if not run or run["file"] not in self._by_file:
             raise RefusedError(f"there is no run {run_id!r} of the workflows served here")
-        requests = Outcome(run_id, run["envelope"]).requests if run["envelope"] else []
-        return {request["id"]: request for request in requests}
+        requests = _sendable(run["envelope"]["context"].get("waiting", [])) if run["envelope"] else []
+        workflow = self._by_file[str(run["file"])]
+        return {request["id"]: _with_true_schema(request, workflow) for request in requests}
 
     async def _run(self, run_id: str, command: str, *arguments: str) -> Outcome:
         ended = await run_flow([command, self._mode, *arguments], Path.cwd())
@@ -74,7 +78,19 @@ class Runs:
         except ValueError:
             message = f"the run's process ended with exit code {ended.exit_code}\n{ended.stderr[-2000:]}"
             envelope = {"success": False, "message": message.strip(), "output": {}, "context": {}}
-        return Outcome(run_id if _recorded(run_id) else None, envelope)
+        return Outcome(run_id if _recorded(run_id) else None, _sendable(envelope))
+
+
+def _sendable(value: Any) -> Any:
+    """Spell out lone surrogates, as in a file name that is not UTF-8: sending one ends the server."""
+    text = json.dumps(value, ensure_ascii=False)
+    return json.loads(re.sub(r"[\ud800-\udfff]", lambda found: rf"\\u{ord(found[0]):04x}", text))
+
+
+def _with_true_schema(request: Request, workflow: Workflow) -> Request:
+    """The run gives `{}` both for a port that takes anything and for no port at all."""
+    step = None if request["schema"] else lower(workflow).step_at(request["node"])
+    return request | {"schema": APPROVAL} if step and not step.outputs else request
 
 
 def _recorded(run_id: str) -> RunInfo | None:

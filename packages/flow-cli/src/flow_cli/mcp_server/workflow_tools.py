@@ -60,9 +60,9 @@ class WorkflowTools:
             return _success(outcome)
         if not run_id:
             return error_reply(envelope["message"])
-        if not (outcome.requests and _shows_forms(ctx)):
+        forms = {address: _form(request) for address, request in self._runs.waiting(run_id).items()}
+        if not (outcome.is_waiting and forms and _shows_forms(ctx)):
             return self._stopped(run_id, envelope["message"])
-        forms = {request["id"]: _form(request) for request in outcome.requests}
         if ctx.session.protocol_version in MODERN_PROTOCOL_VERSIONS:
             asked: types.InputRequests = {
                 key: types.ElicitRequest(params=form) for key, form in forms.items()
@@ -92,7 +92,7 @@ class WorkflowTools:
             elif response:
                 problems.append(f"the user did not answer {address!r}")
         outcome = await self._runs.resume(run_id, answers)
-        if outcome.requests and (problems or not answers):
+        if outcome.is_waiting and (problems or not answers):
             return self._stopped(run_id, "; ".join([outcome.envelope["message"], *problems]))
         return await self._reply(ctx, outcome)
 
