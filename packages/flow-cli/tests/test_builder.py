@@ -8,6 +8,7 @@ import select
 import shlex
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 from textual import events
@@ -15,6 +16,7 @@ from textual.keys import key_to_character
 
 from flow_cli.builder.app import Builder
 from flow_cli.builder.dialogs import KEYS
+from flow_cli.builder.external import edit_externally
 from flow_cli.builder.panes import Navigator
 from flow_cli.editing import Editor
 from flow_schema import read_source
@@ -182,6 +184,35 @@ def test_a_click_on_a_box_selects_its_node(path):
         await user.press("d")
 
     assert [node["id"] for node in drive(path, steps).editor.document["nodes"]] == ["ask"]
+
+
+def test_a_change_of_type_names_the_fields_that_it_removes(path):
+    async def steps(user):
+        await user.go_to("ask")
+        await user.press("enter")
+        await user.fill("type", "script")
+        await user.sees("Removed prompt")
+
+    drive(path, steps)
+
+
+@pytest.mark.parametrize("command", [r"printf 'my work \351' > $0", "printf 'my work' > $0; exit 1"])
+def test_what_a_failed_editor_wrote_is_kept(tmp_path, monkeypatch, command):
+    monkeypatch.setenv("VISUAL", shlex.join(["sh", "-c", command]))
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with pytest.raises(OSError, match="Your edit is in") as failure:
+        edit_externally(SimpleNamespace(suspend=contextlib.nullcontext), "before", ".md")
+    (kept,) = tmp_path.iterdir()
+    assert str(kept) in str(failure.value) and kept.read_bytes().startswith(b"my work")
+
+
+@pytest.mark.parametrize("command", ["true", "false", "no-such-editor", "rm"])
+def test_an_editor_that_wrote_nothing_leaves_no_file(tmp_path, monkeypatch, command):
+    monkeypatch.setenv("VISUAL", command)
+    monkeypatch.setattr("tempfile.tempdir", str(tmp_path))
+    with contextlib.suppress(OSError):
+        edit_externally(SimpleNamespace(suspend=contextlib.nullcontext), "before", ".md")
+    assert not list(tmp_path.iterdir())
 
 
 def test_delete_undo_and_redo(path):

@@ -41,6 +41,21 @@ def test_maps_guards_and_templates_follow_a_renamed_port(editor):
     assert editor.check().diagnostics == ()
 
 
+@pytest.mark.parametrize(("side", "position"), [("inputs", 0), ("outputs", 1)])
+def test_a_deleted_list_of_ports_takes_their_mappings(editor, side, position):
+    editor.enter(("nodes", 0, side), "")
+    assert editor.get(("nodes", 0, side)) is editor.get(("edges", position, "map")) is ABSENT
+
+
+def test_an_input_that_has_only_a_default_can_be_removed_or_given_a_type(editor):
+    (field,) = editor.form(("in_schema",))
+    assert (field.label, field.text) == ("topic", "")
+    editor.remove(field.place)
+    assert editor.form(("in_schema",)) == [] and editor.undo()
+    editor.enter(field.place, "string")
+    assert editor.get(("in_schema",)) == {"topic": TEXT}
+
+
 def test_a_deleted_node_takes_its_edges_in_one_step_of_undo(editor):
     before = editor.document
     editor.delete_node("draft")

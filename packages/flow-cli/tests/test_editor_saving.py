@@ -93,6 +93,16 @@ def test_a_deleted_node_takes_its_own_comments_and_no_others(commented):
     assert commented.read_text() == top + "edges = []\n" + rest[rest.index("\n# About the second") :]
 
 
+@pytest.mark.parametrize(
+    "heading", ["# Copyright.\n# About the file.\n", "\n# About.\n", "#:schema s\n# About.\n"]
+)
+def test_the_comment_that_opens_a_file_outlives_its_first_node(tmp_path, heading):
+    path = tmp_path / "flow.toml"
+    path.write_text(heading + '[[nodes]]\nid = "a"\n\n[[nodes]]\nid = "b"\n')
+    diff_of(path, lambda editor: editor.delete_node("a"))
+    assert path.read_text() == heading + '\n[[nodes]]\nid = "b"\n'
+
+
 def test_json_keeps_its_own_style(tmp_path):
     text = '{\n\t"x-note": 1.50,\n\t"nodes": [\n\t\t{"prompt": "\\u00e9", "id": "a"}\n\t]\n}'
     (path := tmp_path / "flow.json").write_text(text)

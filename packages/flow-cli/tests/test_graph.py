@@ -195,3 +195,9 @@ def test_the_picture_in_the_docs_is_current():
     expected = workflow_svg(load_workflow(RELEASE_CHECK).document, graphviz=False)
     advice = "flow graph examples/release_check/workflow.toml --no-graphviz -o docs/images/release_check.svg"
     assert (REPOSITORY / "docs/images/release_check.svg").read_text("utf-8") == expected, f"run: {advice}"
+
+
+@pytest.mark.parametrize("name", ["out.png", "out.PDF", "out.dot", "steps.py"])
+def test_a_name_that_promises_another_format_is_refused(tmp_path, name):
+    result = flow("graph", save(tmp_path, counter()), "-o", tmp_path / name)
+    assert result.exit_code == 2 and ".svg" in result.stderr and not (tmp_path / name).exists()

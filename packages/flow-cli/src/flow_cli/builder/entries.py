@@ -211,7 +211,8 @@ class TextEntry(Entry):
         try:
             text = edit_externally(self.app, self.text, suffix)
         except (OSError, ValueError, SuspendNotSupported) as error:
-            self.notify(one_line(f"The text is unchanged: {error}"), severity="error", markup=False)
+            message = one_line(f"The text is unchanged: {error}")
+            self.notify(message, severity="error", timeout=60, markup=False)
             return False
         self._area.replace(text, (0, 0), self._area.document.end)
         return True

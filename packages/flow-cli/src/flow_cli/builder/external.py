@@ -13,15 +13,26 @@ from textual.app import App
 
 
 def edit_externally(app: App[Any], text: str, suffix: str) -> str:
+    """Raises `OSError` if the editor fails. What it wrote then stays in a file, which the error names."""
     command = shlex.split(os.environ.get("VISUAL") or os.environ.get("EDITOR") or "vi")
-    with tempfile.TemporaryDirectory(prefix="flow-build-") as folder:
-        file = Path(folder, f"field{suffix}")
+    handle, name = tempfile.mkstemp(suffix, "flow-build-")
+    os.close(handle)
+    file, is_kept = Path(name), False
+    try:
         file.write_bytes(text.encode())
         with app.suspend():
             failure = _run(command, file)  # an exception here would leave the screen suspended
+        written = file.read_bytes()
+        try:
+            edited = written.decode("utf-8-sig")
+        except UnicodeDecodeError:
+            failure = "the file is not UTF-8"
         if failure:
-            raise OSError(f"{shlex.join(command)}: {failure}")
-        edited = file.read_bytes().decode("utf-8-sig")
+            is_kept = written != text.encode()
+            raise OSError(f"{shlex.join(command)}: {failure}" + f". Your edit is in {file}" * is_kept)
+    finally:
+        if not is_kept:
+            file.unlink(missing_ok=True)
     # Editors end the last line, which would be a change to a text that had no such ending.
     return edited if text.endswith("\n") else edited.removesuffix("\n").removesuffix("\r")
 

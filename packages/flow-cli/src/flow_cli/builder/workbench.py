@@ -22,7 +22,7 @@ from flow_schema.diagnostics import Place
 from ..diagrams.layout import grid_layout
 from ..diagrams.outline import one_line, shorten
 from ..diagrams.text import WIDEST, Drawing
-from ..editing import EditError, Editor, Field
+from ..editing import ABSENT, EditError, Editor, Field
 from ..editing.catalogue import Offer, offers_for, with_offer
 from ..editing.operations import node_names, node_place
 from .background import in_background
@@ -169,14 +169,23 @@ class Workbench(Screen[None]):
             return
         texts = [*field.choices, ""]
         choices = [
-            Choice(
-                Text(text or "(not set)"), partial(self._edit, partial(self._editor.enter, field.place, text))
-            )
+            Choice(Text(text or "(not set)"), partial(self._edit, partial(self._enter, field.place, text)))
             for text in texts
         ]
         await self._pick(
             f"{field.label}: {field.help}", choices, texts.index(field.text) if field.text in texts else 0
         )
+
+    def _enter(self, place: Place, text: str) -> None:
+        """A node's new type takes the old one's fields away, a long prompt or script among them."""
+        before = self._editor.get(place[:-1])
+        self._editor.enter(place, text)
+        if place[-1] == "type" and place[-3:-2] == ("nodes",):
+            after = self._editor.get(place[:-1])
+            if removed := [
+                key for key in before if key != "type" and after is not ABSENT and key not in after
+            ]:
+                self._tell(f"Removed {', '.join(removed)}. Press u to undo.")
 
     async def action_edit_json(self, external: bool = False) -> None:
         if row := self._navigator.row:
@@ -231,7 +240,7 @@ class Workbench(Screen[None]):
     def action_delete(self) -> None:
         row = self._navigator.row
         if row and row.field and row.field.text:
-            self._edit(partial(self._editor.enter, row.place, ""))  # this also drops a parent left empty
+            self._edit(partial(self._enter, row.place, ""))  # this also drops a parent left empty
         elif row and (row.field or (row.place and isinstance(row.place[-1], int))):
             self._edit(partial(self._editor.remove, row.place))
 

@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from ..diagrams.text import Piece
 
 _FORMAT_BY_SUFFIX = {".svg": "svg", ".mmd": "mermaid", ".mermaid": "mermaid"}
+_OTHER_FORMATS = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".dot", ".gv", ".py")
 
 
 @click.command()
@@ -58,6 +59,8 @@ def _format_of(flags: list[str], target: Path | None) -> str:
         raise click.UsageError("choose one of --list, --mermaid and --svg")
     if suffix in (".json", ".toml") or (suffix == ".svg" and flags not in ([], ["svg"])):
         raise click.UsageError(f"{target} is a workflow's name; write the diagram to a .txt or .mmd file")
+    if suffix in _OTHER_FORMATS:
+        raise click.UsageError(f"a diagram cannot be a {suffix} file; write it to a .svg, .mmd or .txt file")
     return flags[0] if flags else _FORMAT_BY_SUFFIX.get(suffix, "diagram")
 
 

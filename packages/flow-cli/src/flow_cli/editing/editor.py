@@ -109,6 +109,9 @@ class Editor:
 
     def remove(self, place: Place) -> None:
         """Remove a field, an edge, a port with its mappings, or a node with its edges."""
+        match place:
+            case (*within, "in_schema", name) if self.get(place) is ABSENT:
+                place = (*within, "state", name)  # the form lists this input for its default alone
         self.set(place, ABSENT)
 
     def add_item(self, place: Place, name: str) -> None:

@@ -59,7 +59,11 @@ def form_at(document: dict[str, Any], place: Place) -> list[Field]:
     if isinstance(shape, ListOf) and isinstance(value, list):
         labels = {index: port_name(item) or str(index) for index, item in enumerate(value)}
         return [_field(document, (*place, index), label, "") for index, label in labels.items()]
-    keys = value if isinstance(shape, MapOf) and isinstance(value, dict) else ()
+    keys = value if isinstance(shape, MapOf) and isinstance(value, dict) else {}
+    if (
+        isinstance(shape, MapOf) and place[-1] == "in_schema"
+    ):  # an input that has only a default is listed too, with no schema
+        keys = keys | mapping_in(value_at(document, place[:-1]), "state")
     return [_field(document, (*place, key), key, "") for key in keys]
 
 

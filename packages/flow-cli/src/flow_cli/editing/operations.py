@@ -45,6 +45,10 @@ def _change_node(document: Document, place: Place, node: Document, inner: Place,
         document = with_node_renamed(document, name, value) if is_only else document
     elif inner == ("type",):
         return with_value(document, place, _retyped(node, value))
+    elif inner in (("inputs",), ("outputs",)) and value is ABSENT:
+        for port in port_names(node, str(inner[0])):
+            document = with_port_renamed(document, (*place, *inner), port, None)
+        return _with_fresh_stub(with_value(document, (*place, *inner), ABSENT), place, node)
     elif len(inner) > 1 and inner[0] in ("inputs", "outputs"):
         document = _change_port(document, (*place, *inner[:2]), inner[2:], value)
         return _with_fresh_stub(document, place, node)

@@ -122,6 +122,8 @@ class _Patcher:
             if found["header"]:
                 section_start = found.start("indent") - len(_own_lines(found["above"]))
                 self.root.home = section_start if self.root.home is None else self.root.home
+                if not found.start():  # a comment that opens the file may be about all of it
+                    section_start = found.start("indent")
                 chain = _descend(self.root, keys, appends=found["brackets"] == "[[")
             else:
                 line = (found.start("indent"), at)
