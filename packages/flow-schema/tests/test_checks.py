@@ -61,7 +61,13 @@ def problems_of(content):
 REFUSED = {
     "unknown-field": [alone(source(), edgs=[]), alone(source(retry={"max": 1, "backof": 2}))],
     "missing-required": [{"edges": []}, document([{"id": "h", "type": "human"}])],
-    "wrong-shape": [[], {"nodes": {}}, alone(source(timeout="3")), alone(source(), state=[])],
+    "wrong-shape": [
+        [],
+        {"nodes": {}},
+        alone(source(timeout="3")),
+        alone(source(), state=[]),
+        asking(mcp_servers={"s": {"command": "c", "cwd": 3}}),
+    ],
     "invalid-value": [alone(source(join="some")), alone(source(), max_concurrency=-1)],
     "unknown-reference": [
         document([source()], [edge("a", "c")]),

@@ -134,7 +134,7 @@ def _stdio_servers(workflow: Workflow) -> Iterator[Mapping[str, Any]]:
 
 def _paths_given_to(server: Mapping[str, Any], folder: Path) -> Iterator[Path]:
     """The files and folders that its command line names by a relative path."""
-    start = str(server.get("cwd", ""))
+    start = server.get("cwd", "")
     words = [os.path.join(start, word) for word in (server["command"], *server.get("args", ()))]  # noqa: PTH118
     for word in filter(None, [start, *words]):
         if not Path(word).is_absolute() and os.path.exists(folder / word):  # noqa: PTH110 (Path's can raise)
@@ -146,7 +146,7 @@ def _modules_started_by(server: Mapping[str, Any], folder: Path) -> Iterator[tup
     for path in _paths_given_to(server, folder):
         if path.suffix == ".py" and "." not in path.stem:
             yield path.parent, path.stem
-    if not Path(start := str(server.get("cwd", ""))).is_absolute():
+    if not Path(start := server.get("cwd", "")).is_absolute():
         home = Path(os.path.normpath(folder / start))
         for flag, name in pairwise(server.get("args", ())):
             is_module = flag == "-m" and all(part.isidentifier() for part in name.split("."))

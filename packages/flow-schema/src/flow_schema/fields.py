@@ -74,6 +74,7 @@ _MCP_SERVER = Record(
         "command": (_NAME, "The program of a stdio server."),
         "args": (ListOf(_TEXT), "Its arguments."),
         "env": (MapOf(_TEXT), "Its environment; ${VAR} is read at run time."),
+        "cwd": (_NAME, "The folder that it starts in; the workflow's by default."),
         "url": (_NAME, "The address of an HTTP server."),
         "headers": (MapOf(_TEXT), "Its request headers; ${VAR} is read at run time."),
     },
