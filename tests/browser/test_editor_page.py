@@ -83,7 +83,7 @@ def test_dragging_connects_and_deleting_is_undone(page, expect, ui, tmp_path):
     expect(node(page, "b")).to_have_count(0)
     page.reload()  # neither the edits nor their history is lost
     press(page, "Undo")
-    page.get_by_role("button", name="b, script").wait_for()
+    page.get_by_role("button", name="b script", exact=True).wait_for()
     added = saved(page, expect, path)["edges"][1]
     assert (added["from"], added["to"], added["map"], list(added["when"])) == ("a", "b", {"x": "x"}, ["gt"])
     node(page, "b").click()
@@ -136,3 +136,18 @@ def test_another_programs_change_is_followed_or_else_asked_about(page, expect, u
     press(page, "Close")
     press(page, "Load its version")
     expect(node(page, "third")).to_be_visible()
+
+
+def test_text_that_is_being_typed_is_not_lost_by_leaving(page, expect, ui, tmp_path):
+    open_file(page, ui, save(tmp_path, document([human("a")])))
+    node(page, "a").click()
+    field(page, "prompt").fill("A long question")
+    with page.expect_event("dialog") as asked:
+        page.once("dialog", lambda dialog: dialog.dismiss())
+        page.evaluate("setTimeout(() => location.reload())")
+    assert asked.value.type == "beforeunload"
+    page.go_back()
+    expect(page.get_by_text("No runs yet")).to_be_visible()
+    page.go_forward()
+    node(page, "a").click()
+    expect(field(page, "prompt")).to_have_value("A long question")

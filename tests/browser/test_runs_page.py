@@ -35,7 +35,11 @@ MARKUP = '<img src=x onerror="document.title=1"><script>document.title=1</script
 
 
 def node(page, label):
-    return page.get_by_role("group", name="Graph").get_by_role("button", name=label)
+    """`label` is the node's id and state, without the caption that stands between them."""
+    name, _, state = map(re.escape, label.partition(", "))
+    return page.get_by_role("group", name="Graph").get_by_role(
+        "button", name=re.compile(f"^{name} .*{state}")
+    )
 
 
 def details(page):
@@ -156,12 +160,17 @@ def test_a_run_is_started_cancelled_resumed_rerun_and_saved_as_a_case(page, expe
     page.get_by_role("button", name="Rerun from here").click()
     expect(page.locator(".bar")).to_contain_text("rerun of")
     page.get_by_role("button", name="Save as test").click()
+    expect(page.get_by_role("radio", name="Replay")).to_be_checked()
     page.get_by_label("Name").fill("thirty")
     page.keyboard.press("Enter")
     expect(page.locator("#toasts")).to_contain_text("flow.test.json")
-    assert json.loads((tmp_path / "flow.test.json").read_text())["cases"][0]["expect"]["output"] == {
-        "x": "=30"
-    }
+    page.get_by_role("button", name="Save as test").click()
+    page.get_by_role("radio", name="Run them").check()
+    page.get_by_role("button", name="Save case").click()
+    expect(page.locator("#toasts")).to_contain_text("runs the scripts for real")
+    replayed, real = json.loads((tmp_path / "flow.test.json").read_text())["cases"]
+    assert replayed["expect"]["output"] == real["expect"]["output"] == {"x": "=30"}
+    assert replayed["run_scripts"] is False and "scripts" not in real
     assert len(flow("runs", "list", "--json").json) == 2
 
 
@@ -176,6 +185,18 @@ def test_a_run_over_its_budget_resumes_with_a_new_ceiling(page, expect, tmp_path
         page.keyboard.press("Enter")
         expect(status(page)).to_have_text("succeeded")
     assert len(server.requests) == 2
+
+
+def test_long_text_scrolls_by_keyboard_and_names_hold_what_is_shown(page, expect, tmp_path):
+    flow("run", save(tmp_path, fan(script("s", "return 'line\\n' * 99", {"x": INT}, {"x": TEXT}), [1, 2])))
+    page.get_by_role("link", name="case").click()
+    expect(node(page, "s, done")).to_have_accessible_name("s script 2, done, 2 items, 2 done")
+    expect(page.get_by_role("link", name=re.compile("^s ×2, .*done"))).to_be_visible()
+    node(page, "s, done").click()
+    page.get_by_role("button", name="Next item").click()
+    tab_to(page, text := details(page).locator("pre[tabindex='0']"))
+    page.keyboard.press("End")
+    expect(text).not_to_have_js_property("scrollTop", 0)
 
 
 def tab_to(page, target):

@@ -4,6 +4,7 @@ import base64
 import json
 import os
 import shlex
+import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
 
@@ -11,7 +12,21 @@ import pytest
 
 from flow_engine import SQLiteCheckpointStore, execute_sync
 from support.command import flow, run_program
-from support.documents import ANY, INT, TEXT, alone, document, edge, fan, human, increment, load, save, script
+from support.documents import (
+    ANY,
+    INT,
+    TEXT,
+    alone,
+    document,
+    edge,
+    fan,
+    human,
+    increment,
+    load,
+    save,
+    script,
+    subflow,
+)
 from support.processes import wait_until
 from support.schedules import asking, timer
 from support.systemd import FakeSystemd, run_unit, unit_files
@@ -68,6 +83,67 @@ def test_a_run_inside_an_application_is_not_signalled(ui, folder):
         workflow = load(folder, alone(script("a", "return 1", outputs={"x": INT})))
         assert execute_sync(workflow, checkpoint=store, run_id="r", on_event=cancel).output == {"x": 1}
     assert refusals
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux has process namespaces")
+def test_a_process_that_only_has_the_runs_number_is_not_signalled(ui, folder):
+    """A run in a container that shares the store records a number which is another process's out here."""
+    save(folder, alone(script("slow", held_until(folder / "go"))))
+    run = start(ui)
+    with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander, SQLiteCheckpointStore() as store:
+        store.rows("UPDATE runs SET details = json_set(details, '$.pid', ?)", bystander.pid)
+        try:
+            with pytest.raises(RefusedError, match="container"):
+                ui.call("runs/cancel", run=run)
+        finally:
+            (folder / "go").touch()
+    assert bystander.returncode == 0
+    ui.wait_for(run, "succeeded")
+
+
+@pytest.mark.parametrize(("options", "effects"), [({}, 1), ({"replay_scripts": False}, 2)])
+def test_saving_a_case_runs_scripts_only_when_told_to(ui, folder, options, effects):
+    path = save(folder, alone(script("send", f"open({str(folder / 'log')!r}, 'a').write('sent')")))
+    flow("run", path, "--run-id=r")
+    ui.call("runs/save-case", run="r", **options)
+    assert (folder / "log").read_text().count("sent") == effects
+
+
+def test_a_request_without_ports_takes_only_approval(ui, folder):
+    child = document([human("gate", outputs={}), human("free", outputs={"x": ANY})])
+    flow("run", save(folder, document([subflow("child", child)])), "--run-id=r")
+    kinds = {each["id"]: each["is_approval"] for each in ui.call("inbox/list")["requests"]}
+    assert kinds == {"child/gate": True, "child/free": False}
+    with pytest.raises(RefusedError, match="only be approved"):
+        ui.call("inbox/answer", run="r", request="child/gate", value="false")
+    ui.call("inbox/answer", run="r", request="child/gate", value="true")
+    assert ui.call("inbox/count") == 1
+
+
+def test_an_answer_is_taken_although_the_next_node_fails_at_once(ui, folder):
+    content = document([human("ask"), script("bad", "1 / 0")], [edge("ask", "bad")])
+    flow("run", save(folder, content), "--run-id=r")
+    assert ui.call("inbox/answer", run="r", request="ask", value='"yes"') == {"held": False}
+    assert ui.wait_for("r", "failed")["states"]["ask"]["status"] == "done"
+
+
+def test_the_requests_of_a_subflow_that_was_given_up_leave_the_inbox(ui, folder):
+    child = document([human("ask"), script("bad", held_until(folder / "fail") + "1 / 0")])
+    nodes = [
+        subflow("child", child, on_error="isolate"),
+        human("child2"),
+        script("busy", held_until(folder / "go")),
+    ]
+    save(folder, document(nodes))
+    run = start(ui)
+    try:
+        wait_until(lambda: ui.call("inbox/count") == 2)
+        (folder / "fail").touch()
+        wait_until(lambda: [each["id"] for each in ui.call("inbox/list")["requests"]] == ["child2"])
+    finally:
+        (folder / "fail").touch()
+        (folder / "go").touch()
+    ui.wait_for(run, "paused")
 
 
 def test_rerun_from_a_node_and_save_as_a_case(ui, folder):

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from support.documents import alone, document, human, save, subflow
+from support.documents import agent, alone, document, human, save, subflow
 from support.ui import RefusedError
 
 TOML = '# Keep me.\n[[nodes]]\nid = "ask"  # and me\ntype = "human"\nsignal = "go"\n'
@@ -31,6 +31,7 @@ def test_only_workflows_are_listed(ui, folder):
     (folder / "broken.json").write_text('{"nodes": [],}')
     found = {each["file"]: each.get("problem") for each in ui.call("workflows/list")["workflows"]}
     assert found.keys() == {"a/flow.JSON", "wide.json", "broken.json"} and "comma" in found["broken.json"]
+    assert found["broken.json"].startswith("Line 1: ")
 
 
 def test_an_edit_is_checked_undone_and_saved_with_the_comments_kept(ui, folder):
@@ -82,3 +83,23 @@ def test_a_malformed_workflow_can_be_opened_and_nothing_is_overwritten_by_creati
     assert has_fields == {("nodes", 0): False, ("nodes", 1): True, ("edges", 0): True, ("edges", 1): False}
     with pytest.raises(RefusedError, match="already exists"):
         ui.call("editor/create", file="flow.json")
+
+
+def test_a_subflow_file_is_checked_with_the_provider_that_a_parent_lends_it(ui, folder):
+    def codes():
+        return [
+            each["code"]
+            for each in ui.call("editor/show", file="parts/leaf.json", within=[])["problems"]["listed"]
+        ]
+
+    save(folder, alone(agent("a", model="m")), "parts/leaf.json")
+    save(
+        folder, document([subflow("leaf", "leaf.json"), subflow("again", "middle.json")]), "parts/middle.json"
+    )
+    save(folder, document([human("ask")], provider="openai"), "unrelated.json")
+    assert codes() == ["provider-required"]
+    save(
+        folder,
+        document([subflow("inline", document([subflow("m", "parts/middle.json")]))], provider="openai"),
+    )
+    assert codes() == []

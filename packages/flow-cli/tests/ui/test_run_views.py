@@ -52,7 +52,7 @@ def test_the_list_tells_dry_runs_and_runs_that_dropped_items(ui, record):
     worker = script("w", "return 1 // x", {"x": INT}, {"x": INT}, on_error="drop_item")
     record("partial", fan(worker, [0, 1, 0], name="partial"), dry_run=True)
     (run,) = ui.call("runs/list", workflow="partial")["runs"]
-    assert (run["status"], run["failed"], run["dry_run"]) == ("succeeded", 2, True)
+    assert (run["status"], run["failures"], run["dry_run"]) == ("succeeded", 2, True)
 
 
 def test_rounds_and_skips(ui, record):

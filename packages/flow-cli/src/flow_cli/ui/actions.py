@@ -6,6 +6,7 @@ import base64
 import os
 import shlex
 import signal
+import sys
 import tempfile
 import time
 from contextlib import suppress
@@ -66,12 +67,16 @@ class Actions:
             self._cancel_paused(info)
         elif info["status"] != "running":
             raise Refusal(f"run {run!r} is not running: it is {info['status']}", 409)
-        elif pid := info["pid"]:
-            with suppress(ProcessLookupError):
-                os.kill(pid, signal.SIGTERM)
-        else:
+        elif not (pid := info["pid"]):
             raise Refusal(
                 f"run {run!r} is part of an application, which a signal would stop too; cancel it there", 409
+            )
+        elif _holds_a_run(pid, self._journals.store.folder):
+            with suppress(ProcessLookupError):
+                os.kill(pid, signal.SIGTERM)
+        elif self._journals.info(run)["status"] == "running":
+            raise Refusal(
+                f"run {run!r} is in a container, on another machine or another user's; cancel it there", 409
             )
 
     def _cancel_paused(self, info: RunInfo) -> None:
@@ -87,15 +92,15 @@ class Actions:
         info.update({"status": "cancelled", "ended": time.time()})
         store.release(info)
 
-    def save_case(self, run: str, name: str | None = None, stub_scripts: bool = False) -> dict[str, str]:
+    def save_case(self, run: str, name: str | None = None, replay_scripts: bool = True) -> dict[str, str]:
         info = self._journals.info(run)
         path = self._folder.load(self._own_file(info, "flow test --from-run"), "openai").path
         assert path
         for syntax in ("json", "toml"):
             if not self._folder.holds(suite := path.with_suffix(f".test.{syntax}")):
                 raise Refusal(f"{suite.name} leads outside {self._folder.root}", 403)
-        # The case is tried before it is written, which runs scripts, so this is a process too.
-        flags = _flags(from_run=run, case=name) + ["--allow-script-stub"] * stub_scripts
+        # The case is tried before it is written, which may run scripts, so this is a process too.
+        flags = _flags(from_run=run, case=name) + ["--replay-scripts"] * replay_scripts
         command = self._launcher.command("test", str(path), flags)
         return {"message": self._launcher.complete(command)}
 
@@ -107,6 +112,19 @@ class Actions:
             f"use `{command} {shlex.quote(info['id'])}`",
             403,
         )
+
+
+def _holds_a_run(pid: int, store: Path) -> bool:
+    """A run in a container records a number that is some other process's here. Its lock tells them apart."""
+    if sys.platform != "linux":
+        return True
+    locks = {os.path.realpath(lock) for lock in store.glob(f"live/{pid}-*")}
+    with suppress(OSError):
+        for descriptor in Path(f"/proc/{pid}/fd").iterdir():
+            with suppress(FileNotFoundError):  # it has just been closed
+                if str(descriptor.readlink()) in locks:
+                    return True
+    return False
 
 
 def _input_files(inputs: dict[str, Any], uploads: dict[str, Any]) -> dict[str, tuple[str, bytes]]:

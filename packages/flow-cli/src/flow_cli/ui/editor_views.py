@@ -58,6 +58,9 @@ def describe_problems(editor: Editor, document: dict[str, Any], folder: Folder) 
         found: tuple[Diagnostic, ...] = (Diagnostic("invalid-subflow", str(refusal)),)
     else:
         found = editor.check(document).diagnostics
+        needs_provider = any(each.code == "provider-required" for each in found)
+        if needs_provider and (provider := folder.provider_lent_to(editor.path)):
+            found = editor.check({"provider": provider} | document).diagnostics
     errors = sum(each.severity == "error" for each in found)
     listed = [_describe_problem(each, editor) for each in found[:_PROBLEMS_LISTED]]
     return {"errors": errors, "warnings": len(found) - errors, "listed": listed}

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import json
 import os
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import suppress
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from flow_schema import Workflow, WorkflowValidationError, load_workflow, read_source
 from flow_schema.fields import PROVIDERS
@@ -18,6 +19,11 @@ from .refusal import Refusal
 
 _SKIPPED_FOLDERS = ("node_modules", "__pycache__", "site-packages", "runtime")
 _SNIFF_BYTES = 1 << 20
+
+
+class _Summary(NamedTuple):
+    card: dict[str, Any]  # what the list of workflows shows
+    children: list[tuple[str, Any]]  # each subflow file, with the provider that this file gives it, if any
 
 
 class Folder:
@@ -55,28 +61,43 @@ class Folder:
         """Checking a workflow reads its subflows' files, and quotes them in its diagnostics."""
         pending, seen = [(document, path.parent)], set()
         for parent, base in pending:
-            for child in _subflows_of(parent):
-                if not isinstance(child, str):
-                    pending.append((child, base))
-                elif not self.holds(file := base / child):
+            for child, _ in _subflow_files(parent):
+                if not self.holds(file := base / child):
                     raise Refusal(
                         f"the subflow {child!r} is outside {self.root}; "
                         "start `flow ui` on a folder that holds both",
                         403,
                     )
-                elif os.path.isfile(file) and (key := (file.resolve(), file.parent.resolve())) not in seen:  # noqa: PTH113
+                if os.path.isfile(file) and (key := (file.resolve(), file.parent.resolve())) not in seen:  # noqa: PTH113
                     seen.add(key)
                     with suppress(WorkflowValidationError):  # loading reports it
                         pending.append((read_source(file).document, key[1]))
 
     def listing(self) -> dict[str, Any]:
-        found = []
+        found = [{"file": str(path.relative_to(self.root)), **each.card} for path, each in self._summaries()]
+        return {"folder": str(self.root), "workflows": found}
+
+    def provider_lent_to(self, file: Path) -> str | None:
+        """The provider that it gets as a subflow of one of the folder's workflows."""
+        parents = defaultdict(list)
+        for path, summary in self._summaries():
+            for child, provider in summary.children:
+                if self.holds(path.parent / child):
+                    parents[os.path.realpath(path.parent / child)].append((os.path.realpath(path), provider))
+        pending = [os.path.realpath(file)]
+        for child in pending:
+            for parent, provider in parents.pop(child, ()):
+                if provider in PROVIDERS:
+                    return str(provider)
+                pending.append(parent)
+        return None
+
+    def _summaries(self) -> Iterator[tuple[Path, _Summary]]:
         for path in self._candidates():
             with suppress(OSError):
                 status = path.stat()
                 if summary := _summary(path, status.st_mtime_ns, status.st_size):
-                    found.append({"file": str(path.relative_to(self.root)), **summary})
-        return {"folder": str(self.root), "workflows": found}
+                    yield path, summary
 
     def _candidates(self) -> Iterator[Path]:
         for parent, folders, files in os.walk(self.root):
@@ -113,8 +134,15 @@ def _subflows_of(document: Any) -> list[Any]:
     return [node["subflow"] for node in nodes if isinstance(node, dict) and "subflow" in node]
 
 
+def _subflow_files(document: Any, provider: Any = None) -> Iterator[tuple[str, Any]]:
+    """Those of its inline subflows too, each with the provider that is in force there."""
+    for child in _subflows_of(document):
+        lent = document.get("provider", provider)
+        yield from [(child, lent)] if isinstance(child, str) else _subflow_files(child, lent)
+
+
 @lru_cache(maxsize=4096)
-def _summary(path: Path, *_version: int) -> dict[str, Any] | None:
+def _summary(path: Path, *_version: int) -> _Summary | None:
     """None for a file that is something else, such as a package.json."""
     with path.open("rb") as stream:
         start = stream.read(_SNIFF_BYTES).replace(b"\0", b"")  # so that UTF-16 is recognised too
@@ -127,8 +155,11 @@ def _summary(path: Path, *_version: int) -> dict[str, Any] | None:
     try:
         document = read_source(path).document
     except WorkflowValidationError as error:
-        return {"name": path.stem, "problem": error.errors[0].message}
+        first = error.errors[0]
+        problem = f"Line {first.line}: {first.message}" if first.line else first.message
+        return _Summary({"name": path.stem, "problem": problem}, [])
     if not isinstance(document, dict) or not isinstance(document.get("nodes"), list):
         return None
     texts = {key: document[key] for key in ("name", "description") if isinstance(document.get(key), str)}
-    return {"name": path.stem, "nodes": len(document["nodes"]), **texts}
+    card = {"name": path.stem, "nodes": len(document["nodes"]), **texts}
+    return _Summary(card, list(_subflow_files(document)))

@@ -14,7 +14,7 @@ from flow_engine.inspection import Entry, list_runs
 from flow_engine.runtime.values import parse_json_text
 
 from ..mcp_server.runs import answer_text
-from .journals import Journals
+from .journals import Journals, addresses_around
 from .launcher import Launcher
 from .refusal import Refusal
 
@@ -31,6 +31,7 @@ class _Requests:
     def __init__(self) -> None:
         self._position, self._seen = 0, (0.0, 0.0)
         self._in_journal: dict[str, Request] = {}
+        self._inside: dict[str, list[str]] = defaultdict(list)  # by the fan-outs and subflows around them
         self._in_envelope: list[Request] = []
 
     def read(self, store: SQLiteCheckpointStore, run: Entry) -> list[Request]:
@@ -51,14 +52,15 @@ class _Requests:
             for record in records:
                 if record["status"] == "waiting":
                     self._in_journal[record["address"]] = record["request"]
+                    for around in addresses_around(record["address"]):
+                        self._inside[around].append(record["address"])
                 elif self._in_journal and record["status"] in ("done", "failed", "retrying"):
                     self._close(record["address"], is_given_up=record["status"] != "done")
 
     def _close(self, address: str, *, is_given_up: bool) -> None:
         self._in_journal.pop(address, None)
-        inside = tuple(address + mark for mark in "/[@")
-        for request in [each for each in self._in_journal if each.startswith(inside)] if is_given_up else ():
-            del self._in_journal[request]
+        for request in self._inside.pop(address, ()) if is_given_up else ():
+            self._in_journal.pop(request, None)
 
 
 class Inbox:
@@ -69,6 +71,7 @@ class Inbox:
         self._lock = threading.RLock()
         self._watched: dict[str, _Requests] = {}
         self._held: dict[str, dict[str, str]] = {}  # by run and request, as `--answer` takes them
+        self._awaited: set[tuple[str, str]] = set()  # those of them whose page still waits for the outcome
         self._problems: dict[str, dict[str, str]] = defaultdict(dict)  # why a held answer was refused
 
     def _open_requests(self) -> list[tuple[Entry, Request]]:
@@ -91,15 +94,21 @@ class Inbox:
                 if run in (None, owner["id"]) and only in (None, request["id"])
             ]
             first = max(page, 0) * _REQUESTS_PER_PAGE
-            requests = [
-                request
-                | {"run": owner["id"], "workflow": owner["workflow"], "started": owner["started"]}
-                | self._journals.remarks(owner)
-                | {"held": request["id"] in self._held.get(owner["id"], ())}
-                | {"problem": self._problems[owner["id"]].get(request["id"])}
-                for owner, request in found[first : first + _REQUESTS_PER_PAGE]
-            ]
+            requests = [self._describe(*pair) for pair in found[first : first + _REQUESTS_PER_PAGE]]
         return {"requests": requests, "more": len(found) > first + _REQUESTS_PER_PAGE}
+
+    def _describe(self, run: Entry, request: Request) -> Request:
+        run_id, address = run["id"], request["id"]
+        return request | {
+            "run": run_id,
+            "workflow": run["workflow"],
+            "started": run["started"],
+            "dry_run": self._journals.is_dry(run),
+            # One port that takes anything has an empty schema too.
+            "is_approval": not (request["schema"] or self._journals.has_outputs(run, request["node"])),
+            "held": address in self._held.get(run_id, ()) and (run_id, address) not in self._awaited,
+            "problem": self._problems[run_id].get(address),
+        }
 
     def answer(self, run: str, request: str, value: str) -> dict[str, bool]:
         """`value` is JSON text."""
@@ -113,14 +122,16 @@ class Inbox:
             self._problems[run].pop(request, None)
             is_first = run not in self._held  # else a thread is already delivering this run's answers
             self._held.setdefault(run, {})[request] = text
-        if not is_first:
-            return {"held": True}
+            if is_given_now := is_first and found[0][0]["status"] in _ANSWERABLE:
+                self._awaited.add((run, request))
         try:
-            if was_delivered := found[0][0]["status"] in _ANSWERABLE:
+            if is_given_now:
                 self._deliver(run, {request: text})
         finally:
-            threading.Thread(target=self._deliver_held, args=(run,), daemon=True).start()
-        return {"held": not was_delivered}
+            self._awaited.discard((run, request))
+            if is_first:
+                threading.Thread(target=self._deliver_held, args=(run,), daemon=True).start()
+        return {"held": not is_given_now}
 
     def _command(self, run: str, answers: dict[str, str]) -> list[str]:
         return self._launcher.command(

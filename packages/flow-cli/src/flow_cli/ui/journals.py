@@ -21,7 +21,7 @@ from flow_engine.runtime.plan import address_part, path_of
 from .refusal import Refusal
 
 _RUNS_KEPT = 8
-_REMARKS_KEPT = 2000
+_FACTS_KEPT = 2000
 
 
 def frame_of(entry: Entry) -> str:
@@ -31,6 +31,20 @@ def frame_of(entry: Entry) -> str:
 def name_of(entry: Entry) -> str:
     """The node's id as addresses spell it."""
     return str(entry["node"].rpartition("/")[2])
+
+
+def addresses_around(address: str) -> list[str]:
+    """Those of the fan-outs and subflow activations that it lies within."""
+    return [address[:at] for at, mark in enumerate(address) if mark in "/[@"]
+
+
+def _node_at(document: dict[str, Any], path: str) -> dict[str, Any]:
+    """Empty if there is none."""
+    node: dict[str, Any] = {"subflow": document}
+    for name in path.split("/") if path else ():
+        nodes = node.get("subflow", {}).get("nodes", ())
+        node = next((each for each in nodes if address_part(each["id"]) == name), {})
+    return node
 
 
 class FollowedRun:
@@ -75,11 +89,9 @@ class FollowedRun:
             self.turns[frame_of(entry)][name_of(entry)].append(entry)
 
     def document_of(self, frame: str) -> dict[str, Any]:
-        document = self._document
-        for name in path_of(frame).split("/") if frame else ():
-            children = (node.get("subflow") for node in document["nodes"] if address_part(node["id"]) == name)
-            if not (document := next(filter(None, children), {})):
-                raise Refusal(f"run {self.info['id']!r} has no subflow {frame!r}", 404)
+        document: dict[str, Any] = _node_at(self._document, path_of(frame)).get("subflow", {})
+        if not document:
+            raise Refusal(f"run {self.info['id']!r} has no subflow {frame!r}", 404)
         return document
 
     def within(self, address: str, marks: str = "/") -> list[Entry]:
@@ -109,22 +121,26 @@ class Journals:
         self.store = store
         self._runs: dict[str, FollowedRun] = {}
         self._lock = threading.RLock()
-        self._remarks = lru_cache(_REMARKS_KEPT)(self._read_remarks)
+        # These never change in a run. Its start is in the key because a deleted run's id may be used again.
+        self._is_dry = lru_cache(_FACTS_KEPT)(self._read_is_dry)
+        self._has_outputs = lru_cache(_FACTS_KEPT)(self._read_has_outputs)
 
     def info(self, run_id: str) -> RunInfo:
         if not (info := self.store.get(run_id)):
             raise Refusal(f"there is no run {run_id!r} in {self.store.folder}", 404)
         return info
 
-    def remarks(self, run: Entry) -> dict[str, Any]:
-        """What a run's status alone would hide: that it is a dry run, or that parts of it failed."""
-        return self._remarks(run["id"], run["started"], run["ended"])
+    def is_dry(self, run: Entry) -> bool:
+        return self._is_dry(run["id"], run["started"])
 
-    def _read_remarks(self, run_id: str, *_version: object) -> dict[str, Any]:
-        if not (info := self.store.get(run_id)):
-            return {}
-        context = info["envelope"]["context"] if info["envelope"] else {}
-        return {"dry_run": info["options"].get("dry_run"), "failed": len(context.get("failed", ()))}
+    def has_outputs(self, run: Entry, path: str) -> bool:
+        return self._has_outputs(run["id"], run["started"], path)
+
+    def _read_is_dry(self, run_id: str, _started: float) -> bool:
+        return bool((info := self.store.get(run_id)) and info["options"]["dry_run"])
+
+    def _read_has_outputs(self, run_id: str, _started: float, path: str) -> bool:
+        return bool(_node_at(recorded_document(self.store, run_id) or {}, path).get("outputs"))
 
     @contextmanager
     def follow(self, run_id: str) -> Iterator[FollowedRun]:

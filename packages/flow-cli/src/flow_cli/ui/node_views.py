@@ -12,7 +12,7 @@ from urllib.parse import unquote
 from flow_engine.inspection import Entry
 from flow_engine.runtime.plan import address_part, path_of
 
-from .journals import FollowedRun
+from .journals import FollowedRun, addresses_around
 from .refusal import Refusal
 
 _PREVIEW_CHARACTERS = 20_000
@@ -85,9 +85,7 @@ def _describe_fan(run: FollowedRun, turn: Entry, item: int | None) -> dict[str, 
 def failures_among(run: FollowedRun, entries: Iterable[Entry]) -> dict[str, Any]:
     """The causes: a fan-out or subflow that failed because of something inside it is left out."""
     failed = [entry for entry in entries if entry["status"] == "failed"]
-    around = {
-        entry["address"][:at] for entry in failed for at, mark in enumerate(entry["address"]) if mark in "/[@"
-    }
+    around = {address for entry in failed for address in addresses_around(entry["address"])}
     causes = [entry for entry in failed if entry["address"] not in around]
     listed = [
         {

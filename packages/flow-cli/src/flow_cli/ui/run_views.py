@@ -32,7 +32,7 @@ class RunViews:
         store, offset = self._journals.store, min(max(page, 0), 10**9) * _RUNS_PER_PAGE
         runs = list_runs(store, limit=_RUNS_PER_PAGE + 1, offset=offset, status=status, workflow=workflow)
         return {
-            "runs": [run | self._journals.remarks(run) for run in runs[:_RUNS_PER_PAGE]],
+            "runs": [run | {"dry_run": self._journals.is_dry(run)} for run in runs[:_RUNS_PER_PAGE]],
             "more": len(runs) > _RUNS_PER_PAGE,
             "workflows": [name for (name,) in store.rows("SELECT DISTINCT workflow FROM runs ORDER BY 1")],
             "store": str(store.folder),
@@ -91,7 +91,8 @@ class RunViews:
         return {key: info[key] for key in (*SUMMARY_COLUMNS, "file", "rerun_of")} | {
             "message": envelope["message"] and envelope["message"][:2000],
             "stopped_by": envelope["context"].get("stoppedBy"),
-            **self._journals.remarks(info),
+            "dry_run": info["options"]["dry_run"],
+            "failures": len(envelope["context"].get("failed", ())),
             "editable": self._folder.name_of(info["file"]),
             "waiting": sum("request" in e and e["status"] == "waiting" for e in followed.timeline.entries),
         }

@@ -164,9 +164,11 @@ async function enter(session, field, element) {
   }
 }
 
+export const enterTyping = () => document.activeElement.dispatchEvent(new Event("change"));
+
 /** Enters what is being typed. Throws if a field shows text that the document does not have. */
 export async function commitTyping(session) {
-  document.activeElement.dispatchEvent(new Event("change"));
+  enterTyping();
   await session.settled();
   await new Promise(setTimeout); // lets `enter` show its result
   const refused = document.querySelector(".refusal:not(:empty)");

@@ -5,6 +5,7 @@ import { classes, h, render, svg } from "../shared/dom.js";
 import { createGraph } from "../shared/graph.js";
 import { trouble } from "../shared/widgets.js";
 import { connectByDragging } from "./connecting.js";
+import { enterTyping } from "./fields.js";
 import { formPanel } from "./panel.js";
 import { problemList } from "./problems.js";
 import { samePlace, Session } from "./session.js";
@@ -56,6 +57,11 @@ export function editorPage(root, signal, file) {
     session.edit("connect", session.shown.within, source, target),
   );
   addEventListener("keydown", (event) => session.shown && shortcut(session, event), { signal });
+  // Typed text reaches the server only when its field is left, which Back and reloading do not do.
+  signal.addEventListener("abort", enterTyping);
+  addEventListener("beforeunload", (event) => document.activeElement.isBeingEdited && event.preventDefault(), {
+    signal,
+  });
   // Text that is being typed belongs to the version on the page, so that version stays until it is entered.
   const sync = () => document.activeElement.isBeingEdited || session.sync();
   return poll(sync, { every: 1500, signal, onError });
@@ -72,7 +78,7 @@ function markGraph(graph, { shown, selected }) {
     shown.picture.boxes.find((box) => isSelected("nodes", box.position))?.id,
     (box) => ({
       look: isFaulty("nodes", box.position) && "faulty",
-      words: classes(box.kind, isFaulty("nodes", box.position) && "with errors"),
+      words: isFaulty("nodes", box.position) && "with errors",
       extras: () =>
         box.id !== "$output" && svg("circle", { class: "handle", cx: box.width / 2, cy: box.height, r: 6 }),
     }),

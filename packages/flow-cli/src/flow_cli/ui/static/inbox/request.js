@@ -5,16 +5,18 @@ import { h } from "../shared/dom.js";
 import { moment } from "../shared/format.js";
 import { href } from "../shared/routes.js";
 import { schemaField } from "../shared/schema-form.js";
-import { badge, dryRunTag, form, toast } from "../shared/widgets.js";
+import { badge, dryRunTag, focusIfLong, form, toast } from "../shared/widgets.js";
 
-const BARE_ANSWER = '"approved"';
+// What has been typed for each request, so that looking at something else first does not lose it.
+const drafts = new Map();
 
 export function requestCard(request, onAnswered) {
+  const key = JSON.stringify([request.run, request.started, request.id]);
   const held =
     "Your answer will be given as soon as the run's other work stops. Keep flow ui running until then.";
   return h(
     "article",
-    { class: "card request", key: JSON.stringify([request.run, request.id]), "aria-label": request.id },
+    { class: "card request", key, "aria-label": request.id },
     h(
       "header",
       { class: "line" },
@@ -23,23 +25,37 @@ export function requestCard(request, onAnswered) {
       dryRunTag(request),
       h("span", { class: "muted" }, `Run started: ${moment(request.started)}`),
     ),
-    request.prompt && h("p", { class: "question" }, request.prompt),
+    request.prompt && h("p", { class: "question", ...focusIfLong(request.prompt) }, request.prompt),
     request.problem && h("p", { class: "problem" }, request.problem),
     request.held
       ? h("p", { class: "callout running" }, held)
-      : h("div", { key: "form", keep: true }, answerForm(request, onAnswered)),
+      : h("div", { key: "form", keep: true }, answerForm(request, key, onAnswered)),
   );
 }
 
-function answerForm({ run, id, schema }, onAnswered) {
-  const isBare = Object.keys(schema).length === 0;
-  const field = schemaField("Answer", schema, { required: !isBare });
+function answerForm(request, key, onAnswered) {
+  const field = request.is_approval ? approval() : schemaField("Answer", request.schema, { required: true });
+  const controls = [...field.element.querySelectorAll("input, textarea, select")];
+  drafts.get(key)?.forEach((value, at) => (controls[at].value = value));
+  field.element.oninput = () =>
+    drafts.set(
+      key,
+      controls.map((control) => control.value),
+    );
   async function submit() {
-    const { held } = await call("inbox/answer", { run, request: id, value: field.read() ?? BARE_ANSWER });
-    if (!held) toast("Answered. The run goes on.");
+    const { held } = await call("inbox/answer", { run: request.run, request: request.id, value: field.read() });
+    if (!held) {
+      drafts.delete(key);
+      toast("Answered. The run goes on.");
+    }
     await onAnswered();
     if (document.activeElement === document.body)
       (document.querySelector(".request a") ?? document.querySelector("main")).focus();
   }
-  return form(isBare ? "Approve" : "Send answer", submit, field.element);
+  return form(request.is_approval ? "Approve" : "Send answer", submit, field.element);
 }
+
+const approval = () => ({
+  element: h("p", { class: "muted" }, "To decline, leave it unanswered or cancel the run."),
+  read: () => "true",
+});

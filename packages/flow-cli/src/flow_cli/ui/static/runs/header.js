@@ -72,20 +72,21 @@ function askForBudget(run, act) {
 
 function askForCase(run) {
   const name = h("input", { placeholder: `run ${run.id}` });
-  const stubScripts = h("input", { type: "checkbox" });
+  const [replay, repeat] = [true, false].map((checked) => h("input", { type: "radio", name: "scripts", checked }));
   async function save() {
-    const options = { name: name.value || null, stub_scripts: stubScripts.checked };
+    const options = { name: name.value || null, replay_scripts: replay.checked };
     toast((await call("runs/save-case", { run: run.id, ...options })).message);
   }
-  const help =
-    "The case replays this run's model replies and answers. It is tried once, which runs the scripts again.";
-  const stubbing = h(
-    "label",
-    { class: "check" },
-    stubScripts,
-    "Replay the scripts' results too, and run none",
+  const choice = (radio, label, note) => h("label", { class: "check" }, radio, label, h("small", null, note));
+  const scripts = h(
+    "fieldset",
+    null,
+    h("legend", null, "Scripts"),
+    choice(replay, "Replay their results", "No script runs, so the case does not notice a change in one."),
+    choice(repeat, "Run them for real", "Now and in every test, repeating whatever they send or write."),
   );
-  dialog("Save as a test case", "Save case", save, labelled("Name", name, help), stubbing);
+  const help = "The case replays this run's model replies and answers.";
+  dialog("Save as a test case", "Save case", save, labelled("Name", name, help), scripts);
 }
 
 export function breadcrumbs(view, { run, crumbs }, place) {

@@ -23,15 +23,14 @@ export function nodeMarks(box, states) {
   const tally = [
     state.items && progress(state.items.done ?? 0, state.count),
     state.turns > 1 && `×${state.turns}`,
-  ];
+  ]
+    .filter(Boolean)
+    .join(" ");
   return {
     look: state.status,
     words: words.filter(Boolean).join(", "),
-    extras: () => [
-      meter(box, items, state.count),
-      tag(tally.filter(Boolean).join(" "), box),
-      seal(state.status),
-    ],
+    text: tally,
+    extras: () => [meter(box, items, state.count), tag(tally, box), seal(state.status)],
   };
 }
 

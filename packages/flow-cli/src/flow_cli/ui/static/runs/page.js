@@ -28,7 +28,9 @@ export function runPage(root, signal, id) {
     const wanted = place;
     const news = await fetchNews(id, wanted, shown);
     if (!news || wanted !== place) return;
-    shown = { place, version: news.overview.version };
+    // A held answer may be refused without the run changing at all.
+    const holdsAnswer = news.inbox.requests.some((request) => request.held);
+    shown = { place, version: holdsAnswer ? "" : news.overview.version };
     draw(place, news);
   }
 

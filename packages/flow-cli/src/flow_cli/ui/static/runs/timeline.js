@@ -42,10 +42,14 @@ function timelineRow(view, row, gaps, isSelected) {
     "aria-current": isSelected,
     key: `${row.node} ${row.turn}`,
   };
+  const count = row.count == null ? "" : ` ×${number(row.count)}`;
+  const spent = row.tokens > 0 && `${number(row.tokens)} tok`;
+  const took = row.reused ? "reused" : row.status === "skipped" ? "skipped" : duration(row.seconds);
   const words = [
-    row.label,
-    row.status,
-    row.seconds != null && duration(row.seconds),
+    row.label + count,
+    spent,
+    took,
+    row.status !== took && row.status,
     row.critical && "on the critical path",
   ];
   return h(
@@ -56,12 +60,7 @@ function timelineRow(view, row, gaps, isSelected) {
       "aria-label": words.filter(Boolean).join(", "),
     },
     icon(row.status),
-    h(
-      "span",
-      { class: "label" },
-      row.label,
-      row.count != null && h("span", { class: "muted" }, ` ×${number(row.count)}`),
-    ),
+    h("span", { class: "label" }, row.label, count && h("span", { class: "muted" }, count)),
     h(
       "span",
       { class: "track" },
@@ -69,11 +68,7 @@ function timelineRow(view, row, gaps, isSelected) {
       row.failed_attempts.map((span) => h("span", { class: "span failed attempt", style: placed(span) })),
       gaps,
     ),
-    h("span", { class: "figure muted" }, row.tokens > 0 && `${number(row.tokens)} tok`),
-    h(
-      "span",
-      { class: "figure" },
-      row.reused ? "reused" : row.status === "skipped" ? "skipped" : duration(row.seconds),
-    ),
+    h("span", { class: "figure muted" }, spent),
+    h("span", { class: "figure" }, took),
   );
 }

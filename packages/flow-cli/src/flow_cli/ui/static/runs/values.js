@@ -3,7 +3,7 @@
 import { classes, h } from "../shared/dom.js";
 import { number, plural } from "../shared/format.js";
 import { icon } from "../shared/icons.js";
-import { button, section } from "../shared/widgets.js";
+import { button, focusIfLong, section } from "../shared/widgets.js";
 
 const JSON_TOKEN = /("(?:[^"\\\n]|\\.)*":?|-?\d[\d.eE+-]*|true|false|null)/;
 const LONGEST_COLOURED = 20_000;
@@ -15,7 +15,7 @@ export function block(view, value, style) {
   return h(
     "div",
     { class: classes("block", style) },
-    h("pre", null, content),
+    h("pre", focusIfLong(value.text), content),
     value.cut > 0 && button(`Show ${number(value.cut)} more characters`, view.showWhole, { kind: "quiet" }),
   );
 }

@@ -31,15 +31,18 @@ export function createGraph(signal, { onNode, onEdge }) {
     if (focused) entrance?.element.focus({ preventScroll: true });
   }
 
-  /** `markNode` gives a box's `look` (classes), `words` (for screen readers) and `extras` (more to draw). */
+  /** `markNode` gives a box's `look` (classes), `extras` (more to draw), their `text`, and `words` to speak. */
   function mark(selectedId, markNode, markEdge) {
     for (const node of nodes.values()) {
-      const { look, words, extras } = markNode(node.box);
+      const { look, text, words, extras } = markNode(node.box);
       const marks = classes("node", node.box.kind, look, node.box.id === selectedId && "selected");
       if (node.marks === `${marks} ${words}`) continue;
       node.marks = `${marks} ${words}`;
       node.element.setAttribute("class", marks);
-      node.element.ariaLabel = [node.box.id, words].filter(Boolean).join(", ");
+      // The name starts with what is seen, which is what someone who steers by voice will say.
+      const { id, title, caption } = node.box;
+      const seen = [title, caption, text].filter(Boolean).join(" ");
+      node.element.ariaLabel = [seen, title !== id && id, words].filter(Boolean).join(", ");
       node.element.ariaPressed = node.box.id === selectedId;
       render(node.extras, extras?.());
     }

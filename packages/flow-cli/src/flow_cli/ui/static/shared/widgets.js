@@ -5,6 +5,7 @@ import { number } from "./format.js";
 import { icon } from "./icons.js";
 
 const TOAST_MILLISECONDS = 6000;
+const [LONG_CHARACTERS, LONG_LINES] = [300, 8];
 
 export const badge = (status, text = status) => h("span", { class: `badge ${status}` }, icon(status), text);
 
@@ -12,7 +13,7 @@ export const dryRunTag = (run) => run.dry_run && h("span", { class: "tag" }, "dr
 
 export const runBadges = (run) => [
   badge(run.status),
-  run.failed > 0 && run.status !== "failed" && badge("failed", `${number(run.failed)} failed`),
+  run.failures > 0 && run.status !== "failed" && badge("failed", `${number(run.failures)} failed`),
   dryRunTag(run),
 ];
 
@@ -85,6 +86,11 @@ export const facts = (pairs) =>
       .filter(Boolean)
       .map(([name, value]) => h("div", { key: name }, h("dt", null, name), h("dd", null, value))),
   );
+
+/** Text this long may have to be scrolled, which the keyboard can do only once it has the focus. */
+export const focusIfLong = (text) => ({
+  tabindex: (text.length > LONG_CHARACTERS || text.split("\n").length > LONG_LINES) && 0,
+});
 
 export const section = (title, ...children) => h("section", { key: title }, h("h3", null, title), children);
 
