@@ -184,7 +184,8 @@ def test_answers_given_at_once_all_arrive(ui, folder):
     assert output_of(ui, "r") == {"results": [0, 1, 2]}
 
 
-def test_the_request_of_a_run_that_crashed_can_be_answered(ui, folder):
+@pytest.fixture
+def crashed(ui, folder):
     crash = "import os\nif not os.path.exists('crashed'):\n    open('crashed', 'w')\n    os._exit(9)"
     nodes = [human("ask"), script("crash", held_until(folder / "go") + crash)]
     save(folder, document(nodes, [edge("ask", "$output", "answer")]))
@@ -192,8 +193,18 @@ def test_the_request_of_a_run_that_crashed_can_be_answered(ui, folder):
     wait_until(lambda: ui.call("inbox/count"))
     (folder / "go").touch()
     assert ui.wait_for(run, "interrupted")["states"]["crash"]["status"] == "interrupted"
-    ui.call("inbox/answer", run=run, request="ask", value='"yes"')
-    assert output_of(ui, run) == {"answer": "yes"}
+    return run
+
+
+def test_the_request_of_a_run_that_crashed_can_be_answered(ui, crashed):
+    ui.call("inbox/answer", run=crashed, request="ask", value='"yes"')
+    assert output_of(ui, crashed) == {"answer": "yes"}
+
+
+def test_a_run_that_crashed_can_be_taken_out_of_the_inbox_and_still_resumed(ui, folder, crashed):
+    ui.call("runs/cancel", run=crashed)
+    assert ui.call("inbox/count") == 0 and "cancelled" in flow("runs", "show", crashed).stdout
+    assert flow("resume", crashed, "--signal=go=yes", cwd=folder).output == {"answer": "yes"}
 
 
 def test_a_generated_modules_request_is_answered_by_that_module(ui, folder):

@@ -63,8 +63,8 @@ class Actions:
 
     def cancel(self, run: str) -> None:
         info = self._journals.info(run)
-        if info["status"] == "paused":
-            self._cancel_paused(info)
+        if info["status"] in ("paused", "interrupted"):
+            self._cancel_stopped(info)
         elif info["status"] != "running":
             raise Refusal(f"run {run!r} is not running: it is {info['status']}", 409)
         elif not (pid := info["pid"]):
@@ -79,14 +79,13 @@ class Actions:
                 f"run {run!r} is in a container, on another machine or another user's; cancel it there", 409
             )
 
-    def _cancel_paused(self, info: RunInfo) -> None:
-        """No process holds a paused run, so its record is all that there is to change."""
-        store, envelope = self._journals.store, info["envelope"]
-        assert envelope
-        context = {key: value for key, value in envelope["context"].items() if key != "waiting"}
-        envelope.update(
-            message="Workflow cancelled", context=context | {"stoppedBy": {"reason": "cancelled"}}
-        )
+    def _cancel_stopped(self, info: RunInfo) -> None:
+        """No process holds the run, so its record is all that there is to change."""
+        store = self._journals.store
+        if envelope := info["envelope"]:  # an interrupted run has none
+            envelope["message"] = "Workflow cancelled"
+            envelope["context"]["stoppedBy"] = {"reason": "cancelled"}
+            envelope["context"].pop("waiting", None)
         info.update({"status": "running", "pid": None})
         store.claim(info, recorded_document(store, info["id"]) or {}, is_new=False)
         info.update({"status": "cancelled", "ended": time.time()})

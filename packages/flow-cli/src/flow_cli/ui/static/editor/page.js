@@ -59,9 +59,8 @@ export function editorPage(root, signal, file) {
   addEventListener("keydown", (event) => session.shown && shortcut(session, event), { signal });
   // Typed text reaches the server only when its field is left, which Back and reloading do not do.
   signal.addEventListener("abort", enterTyping);
-  addEventListener("beforeunload", (event) => document.activeElement.isBeingEdited && event.preventDefault(), {
-    signal,
-  });
+  const askIfTyping = (event) => document.activeElement.isBeingEdited && event.preventDefault();
+  addEventListener("beforeunload", askIfTyping, { signal });
   // Text that is being typed belongs to the version on the page, so that version stays until it is entered.
   const sync = () => document.activeElement.isBeingEdited || session.sync();
   return poll(sync, { every: 1500, signal, onError });

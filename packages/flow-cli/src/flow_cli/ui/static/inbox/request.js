@@ -43,7 +43,8 @@ function answerForm(request, key, onAnswered) {
       controls.map((control) => control.value),
     );
   async function submit() {
-    const { held } = await call("inbox/answer", { run: request.run, request: request.id, value: field.read() });
+    const answer = { run: request.run, request: request.id, value: field.read() };
+    const { held } = await call("inbox/answer", answer);
     if (!held) {
       drafts.delete(key);
       toast("Answered. The run goes on.");

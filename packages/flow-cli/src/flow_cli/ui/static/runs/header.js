@@ -53,7 +53,7 @@ function actions(view, run) {
         kind: "primary",
         title: "Go on from where it stopped; finished work is kept",
       }),
-    ["running", "paused"].includes(run.status) &&
+    ["running", "paused", "interrupted"].includes(run.status) &&
       button("Cancel run", () => act("cancel"), { icon: "cancelled", kind: "danger" }),
   ];
 }
@@ -72,7 +72,8 @@ function askForBudget(run, act) {
 
 function askForCase(run) {
   const name = h("input", { placeholder: `run ${run.id}` });
-  const [replay, repeat] = [true, false].map((checked) => h("input", { type: "radio", name: "scripts", checked }));
+  const replay = h("input", { type: "radio", name: "scripts", checked: true });
+  const repeat = h("input", { type: "radio", name: "scripts" });
   async function save() {
     const options = { name: name.value || null, replay_scripts: replay.checked };
     toast((await call("runs/save-case", { run: run.id, ...options })).message);

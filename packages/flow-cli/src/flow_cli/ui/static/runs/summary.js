@@ -37,5 +37,5 @@ function outcome({ status, message, stopped_by: stop }) {
     return note(status, "The run's process ended before the run did. Resume keeps all finished work.");
   if (stop?.reason === "loop_exhausted")
     return note("waiting", `The loop ${stop.edge} stopped at its limit.`);
-  return ["failed", "cancelled"].includes(status) && note(status, message);
+  return ["failed", "cancelled"].includes(status) && message && note(status, message);
 }
