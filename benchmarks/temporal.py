@@ -1,4 +1,7 @@
-"""Throughput on sleeping nodes with 1, 2 and 4 Temporal workers, and what one step costs there."""
+"""Throughput on sleeping nodes with 1, 2 and 4 Temporal workers, and what one step costs there.
+
+The server keeps its state in memory: with a file, it syncs every write in turn, and the disk sets the pace.
+"""
 
 from __future__ import annotations
 
@@ -33,7 +36,7 @@ def measure() -> list[tuple[str, str]]:
     sleeper = script("w", f"import time; time.sleep({SLEEP_SECONDS}); return x", {"x": INT}, {"x": INT})
     loop = [edge("$in", "a", "x"), edge("a", "a", "x", loop={"max": STEPS - 1}), edge("a", "$output", "x")]
     label = f"{ITEMS} scripts that sleep {SLEEP_SECONDS} s, 64 at once in each process"
-    with tempfile.TemporaryDirectory() as name, TemporalServer(Path(name, "temporal.db")) as server:
+    with tempfile.TemporaryDirectory() as name, TemporalServer() as server:
         folder = Path(name)
         file, slept = save(folder, fan(sleeper, list(range(ITEMS)))), {"results": list(range(ITEMS))}
         seconds = seconds_of(flow("run", file, f"--checkpoint-dir={folder}"), slept)
@@ -41,7 +44,10 @@ def measure() -> list[tuple[str, str]]:
         for workers in (1, 2, 4):
             rate = ITEMS / time_on(server, workers, file, slept)
             rows.append(
-                (f"The same on Temporal, {workers} worker{'s' * (workers > 1)}", f"{rate:.1f} a second")
+                (
+                    f"The same on Temporal (in memory), {workers} worker{'s' * (workers > 1)}",
+                    f"{rate:.1f} a second",
+                )
             )
         file = save(folder, document([increment("a")], loop, state={"x": 0}))
         seconds = time_on(server, 1, file, {"x": STEPS})

@@ -59,11 +59,16 @@ def test_after_a_failure_what_is_running_finishes_and_nothing_new_starts(serve):
         note("x"),
         wait_for_the_other,
         "try: os.mkdir(ctx.workspace / 'first')",
-        "except FileExistsError: time.sleep(5); return x",
+        "except FileExistsError:",
+        "    " + await_file("go"),
+        "    return x",
         "raise ValueError('no')",
     )
     cluster = serve(fan(script("w", body, {"x": INT}, {"x": INT}), list(range(50))), "--concurrency=2")
-    assert "ValueError: no" in cluster.run().envelope["message"]
+    client = cluster.begin()
+    wait_until(lambda: cluster.notes and "failed" in cluster.statuses().values())
+    cluster.touch("go")
+    assert "ValueError: no" in result_of(client).envelope["message"]
     # The failure frees its place a moment before the workflow hears of it.
     assert len(cluster.notes) <= 3
     assert list(cluster.statuses().values()).count("done") == len(cluster.notes) - 1

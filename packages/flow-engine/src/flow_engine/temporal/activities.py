@@ -25,7 +25,6 @@ from .performing import perform_attempt
 from .shelf import Parcel, Shelf, Storage
 from .sites import ASK_TIMEOUT, SharedBudget, Site
 
-HEARTBEAT_SECONDS = 1.0
 _IDLE_SECONDS = 30
 _STORING_WAITS = (1, 2, 4, 8, 15)
 
@@ -56,7 +55,7 @@ class Activities:
     async def perform(self, job: Job) -> Parcel:
         info = activity.info()
         handle = self._client.get_workflow_handle(info.workflow_id or "", run_id=info.workflow_run_id)
-        delivery = _Delivery(handle)
+        delivery = _Delivery(handle, job["pulse"])
         with self._site(handle.id, self._settings(job["settings"])) as site:
             try:
                 return await delivery.see_through(asyncio.ensure_future(self._perform(job, site, delivery)))
@@ -121,18 +120,18 @@ class _Delivery:
     A run that is failing withdraws its attempts, but lets those that have begun finish.
     """
 
-    def __init__(self, handle: WorkflowHandle[Any, Any]) -> None:
+    def __init__(self, handle: WorkflowHandle[Any, Any], pulse: float) -> None:
         self.ticket: str | None = None
         self.is_withdrawn = False
         self.interrupted: asyncio.Future[None] = asyncio.Future()
-        self._handle = handle
+        self._handle, self._pulse = handle, pulse
 
     async def see_through(self, work: asyncio.Future[Parcel]) -> Parcel:
         watcher = None
         try:
             while not work.done():
                 try:
-                    if not (await asyncio.wait([work], timeout=HEARTBEAT_SECONDS))[0]:
+                    if not (await asyncio.wait([work], timeout=self._pulse))[0]:
                         activity.heartbeat()
                 except asyncio.CancelledError:
                     self.is_withdrawn = True
@@ -151,7 +150,7 @@ class _Delivery:
 
     async def _watch(self) -> None:
         while self._is_by_the_run() and not await self._must_stop():
-            await asyncio.sleep(HEARTBEAT_SECONDS)
+            await asyncio.sleep(self._pulse)
         self.interrupted.set_result(None)
 
     async def _must_stop(self) -> bool:

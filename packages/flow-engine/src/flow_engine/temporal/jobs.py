@@ -14,6 +14,7 @@ from .shelf import Parcel, Shelf
 class Job(TypedDict):
     settings: dict[str, Any]
     attempt: Parcel
+    pulse: float  # seconds between heartbeats, which also bring the news of a cancellation
 
 
 class Outcome(TypedDict, total=False):

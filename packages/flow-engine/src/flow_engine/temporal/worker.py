@@ -19,7 +19,7 @@ from ..runtime.options import RunOptions, settings_from
 from ..runtime.plan import Plan
 from ..runtime.preflight import prepare_run
 from ..runtime.terminal import tell
-from .activities import HEARTBEAT_SECONDS, Activities
+from .activities import Activities
 from .messages import name_queue, work_queue
 from .server import ServerError, connect
 from .shelf import Storage
@@ -97,7 +97,7 @@ def _run_worker(client: Client, task_queue: str, activities: Activities, slots: 
         activity_task_poller_behavior=PollerBehaviorSimpleMaximum(min(slots, _POLLERS)),
         max_cached_workflows=200,
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=3),
-        max_heartbeat_throttle_interval=timedelta(seconds=HEARTBEAT_SECONDS),
+        max_heartbeat_throttle_interval=timedelta(seconds=1),
         graceful_shutdown_timeout=timedelta(days=365),
         disable_eager_activity_execution=True,
     )

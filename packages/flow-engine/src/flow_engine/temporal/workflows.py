@@ -44,6 +44,7 @@ MOST_DELIVERIES = 5  # or a script that kills its process would take down every 
 # results below Temporal's 51,200 events and 50 MB.
 _MOST_EVENTS, _MOST_HISTORY_BYTES = 10_000, 8_000_000
 _MOST_TASK_BYTES = 1_500_000  # escaping may double this, and a message holds 4 MB
+_HEARTBEATS_A_SECOND = 50  # for a whole run, since each takes the server's lock on it
 _MEMO_SECONDS = 10
 _TICK_SECONDS = 0.001
 
@@ -145,10 +146,13 @@ class RunWorkflow:
             if activation := stretch.sent.get(ticket):
                 parcel = pack_attempt(activation, self._shelf)
                 self._task_bytes += len(parcel)
-                self._start_activity(ticket, {"settings": stretch.info["options"], "attempt": parcel})
+                self._start_activity(ticket, parcel)
         return False
 
-    def _start_activity(self, ticket: str, job: Job) -> None:
+    def _start_activity(self, ticket: str, attempt: Parcel) -> None:
+        stretch = self._stretch
+        pulse = max(1, min(WINDOW, len(stretch.sent) + len(stretch.waiting)) / _HEARTBEATS_A_SECOND)
+        job: Job = {"settings": stretch.info["options"], "attempt": attempt, "pulse": pulse}
         handle = self._handles[ticket] = workflow.start_activity(
             PERFORM,
             job,
