@@ -137,6 +137,8 @@ def test_a_damaged_store_is_named_and_left_as_it_is(quick, store_file):
     ("change", "message"),
     [
         ("PRAGMA user_version = 99", "newer Flow"),
+        ("UPDATE runs SET details = replace(details, 'options', 'optiond')", "is damaged"),
+        ("DELETE FROM journal WHERE key = (SELECT max(key) FROM journal)", "is damaged"),
         ("""UPDATE journal SET records = replace(records, '"x":1', '"x":2')""", "is damaged"),
         ("DELETE FROM journal WHERE key = (SELECT min(key) FROM journal)", "is damaged"),
     ],

@@ -179,7 +179,7 @@ async def test_a_node_without_outputs_tells_a_client_that_it_takes_only_true(ser
     async with serve(GATE) as client:
         paused = (await client.call_tool("case")).structured_content
         (request,) = paused["waiting"]
-        assert request["schema"]["const"] is True
+        assert request["schema"]["enum"] == [True, "approved"]
 
         async def answer(value):
             arguments = {"run_id": paused["run_id"], "answers": {request["id"]: value}}

@@ -67,6 +67,20 @@ def test_a_failed_fan_out_finishes_with_only_the_unfinished_calls(tmp_path):
     assert first["cost"] == pytest.approx(finished.context["costUsd"])
 
 
+def test_a_run_goes_on_in_the_folder_where_it_began(tmp_path):
+    reader = script("read", "return open('note').read()", None, {"text": TEXT})
+    path = save(
+        tmp_path,
+        document([human("ask", outputs={}), reader], [edge("ask", "read"), edge("read", "$output", "text")]),
+    )
+    for name in ("first", "other"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "note").write_text(name)
+    flow("run", path, "--run-id=r", cwd=tmp_path / "first")
+    assert flow("resume", "r", '--answer=ask="approved"', cwd=tmp_path / "other").output == {"text": "first"}
+    assert flow("rerun", "r", "--from=read", cwd=tmp_path / "other").output == {"text": "first"}
+
+
 def test_prune_spares_what_an_unfinished_rerun_draws_on(tmp_path):
     flow("run", save(tmp_path, alone(human("ask"))), "--run-id=first", "--signal=go")
     assert flow("rerun", "first", "--from=ask", "--run-id=second").exit_code == 3

@@ -1,8 +1,10 @@
 """What scripts may touch, with and without `--confined`."""
 
+import sys
+
 import pytest
 
-from support.command import flow
+from support.command import flow, run_program
 from support.documents import ANY, agent, alone, document, edge, save, script
 
 IMPORTS = """
@@ -14,7 +16,7 @@ ALWAYS_ALLOWED = [
     "(ctx.workspace / 'note').write_text('x'); (ctx.workspace / 'note').read_text()",
     "pathlib.Path('granted/note').write_text('x')",
     "zoneinfo.ZoneInfo('Europe/Paris')",
-    "import decimal, sqlite3",
+    "import decimal, mimetypes, sqlite3; mimetypes.guess_type('a.txt')",
 ]
 NEEDS_FREEDOM = [
     "pathlib.Path('beside.txt').read_text()",
@@ -24,6 +26,8 @@ NEEDS_FREEDOM = [
     "os.listdir('.')",
     "ThreadPoolExecutor(1).submit(open, 'beside.txt').result().close()",
     "subprocess.run(['true'])",
+    "import glob; glob.glob('*.txt')",
+    "import multiprocessing; multiprocessing.get_context('spawn').Process(target=int).start()",
 ]
 
 
@@ -55,6 +59,26 @@ def test_import_time_code_is_confined(tmp_path):
     path = save(tmp_path, document([{"id": "a", "type": "script", "run": "steps:step"}]))
     assert "cannot write" in flow("run", path, "--confined", cwd=tmp_path).envelope["message"]
     assert not (tmp_path / "made.txt").exists()
+
+
+def test_confinement_follows_the_job_and_not_the_pools_thread(tmp_path):
+    body = "import asyncio\nawait asyncio.get_running_loop().run_in_executor(None, open, 'by-script', 'w')"
+    content = document([script("a", body, is_async=True, on_error="isolate")])
+    program = f"""
+import asyncio, flow_engine, flow_schema
+async def main():
+    workflow = flow_schema.parse_workflow({content!r})
+    print(*(await flow_engine.execute(workflow, confined=True)).failed)
+    loop = asyncio.get_running_loop()
+    await asyncio.gather(*(loop.run_in_executor(None, open, "by-host", "w") for _ in range(20)))
+asyncio.run(main())
+"""
+    result = run_program(sys.executable, "-c", program, cwd=tmp_path)
+    assert (result.exit_code, result.stdout, [file.name for file in tmp_path.iterdir()]) == (
+        0,
+        "a\n",
+        ["by-host"],
+    )
 
 
 def test_a_resume_stays_confined(tmp_path):

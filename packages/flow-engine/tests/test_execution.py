@@ -17,6 +17,7 @@ from flow_engine import (
     execute_sync,
 )
 from flow_schema import load_workflow, parse_workflow
+from support.command import run_program
 from support.documents import (
     ANY,
     INT,
@@ -249,6 +250,56 @@ def test_cancelling_the_task_cancels_the_run(shared):
     with pytest.raises(asyncio.CancelledError):
         asyncio.run(cancel())
     assert shared.seen == ["unwound"]
+
+
+def test_a_run_ends_when_its_loop_shuts_down():
+    program = f"""
+import asyncio, flow_engine, flow_schema
+workflow = flow_schema.parse_workflow({fan(increment("w", is_async=True), [1, 2, 3])!r})
+flow_engine.execute_sync(workflow)
+async def main(turns):
+    asyncio.create_task(flow_engine.execute(workflow))
+    for _ in range(turns):
+        await asyncio.sleep(0)
+for turns in range(6):
+    asyncio.run(main(turns))
+"""
+    assert run_program(sys.executable, "-c", program).exit_code == 0
+
+
+def test_a_backlog_of_events_does_not_hold_the_run_up(run, shared):
+    """The listener takes the first 40 events slowly, unless the run has got to its end meanwhile."""
+    names = [f"n{number}" for number in range(41)]
+    nodes = [
+        *(script(name, "pass") for name in names[:-1]),
+        meeting(names[-1], "time.sleep(0.01)"),
+        meeting("last", "shared.gate.set()"),
+    ]
+    run(
+        document(nodes, [edge(names[-1], "last")]),
+        on_event=lambda _: shared.seen.append(shared.gate.wait(0.2)),
+    )
+    assert shared.seen.count(False) < 40
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"checkpoint": "runs"}, "must be a store"),
+        ({"inputs": [1]}, "must be a mapping"),
+        ({"on_event": asyncio.sleep}, "plain function"),
+        ({"rerun_from": "a"}, "needs rerun_of"),
+        ({"input": {}}, "unknown option"),
+    ],
+)
+def test_a_wrong_option_is_named(run, options, message):
+    with pytest.raises(TypeError, match=message):
+        run(document([script("a", "pass")]), **options)
+
+
+def test_a_generator_is_refused(run):
+    with pytest.raises(WorkflowExecutionError, match="would run nothing"):
+        run(document([script("a", "yield")]))
 
 
 def test_long_chains_and_loops_need_no_recursion(run):

@@ -261,6 +261,41 @@ def test_a_rerun_that_failed_passes_on_what_it_had_not_reached(bench):
     assert bench.calls == ["first", "later"]
 
 
+def test_resuming_a_rerun_does_not_hand_out_an_answer_again(bench):
+    bench.run(fan(asking(), [1]), signals={"go": 5})
+    for _ in range(3):
+        assert bench.requests(fan(asking(), [1, 1, 1]), run_id="new", rerun_of="r") == ["ask[1]", "ask[2]"]
+
+
+def test_a_script_runs_again_if_only_the_order_of_keys_has_changed(bench):
+    def ranking(counts):
+        nodes = [
+            script("count", f"return {counts}", None, {"d": {}}),
+            script("top", "return next(iter(d))", {"d": {}}, {"x": TEXT}),
+        ]
+        return document(nodes, [edge("count", "top", "d"), edge("top", "$output", "x")])
+
+    bench.run(ranking({"low": 1, "high": 9}))
+    assert bench.run(ranking({"high": 9, "low": 1}), "new", rerun_of="r").output == {"x": "high"}
+
+
+def test_a_result_is_recorded_under_the_code_that_gave_it(bench):
+    content = alone({"id": "a", "type": "script", "run": "steps:a", "outputs": [{"name": "x"}]})
+    (bench.folder / "steps.py").write_text("def a(ctx): return 'old'")
+    execute_sync(loaded := load(bench.folder, content))
+    (bench.folder / "steps.py").write_text("def a(ctx): return 'new'")
+    assert execute_sync(loaded, checkpoint=bench.store, run_id="r").output == {"x": "old"}
+    assert bench.run(content, "new", rerun_of="r").output == {"x": "new"}
+
+
+def test_an_answer_after_subflows_that_a_memo_served_is_reused(bench):
+    content = fan(subflow("s", chain(bench.node("a")), deterministic=True), [1, 1])
+    content["nodes"].append(human("ask"))
+    content["edges"].append(edge("s", "ask"))
+    bench.run(content, signals=["go"])
+    assert (bench.run(content, "new", rerun_of="r").output, bench.calls) == ({"results": [2, 2]}, [])
+
+
 def stored_bytes(store):
     store.close()
     return sum(file.stat().st_size for file in store.folder.glob("runs.*"))

@@ -21,6 +21,8 @@ def returned(expression, schema):
         ("'41'", INT, 41),
         ("3.0", INT, 3),
         ("3", NUMBER, 3),
+        ("[{'n': 1.0, 'x': 1.0}, {}]", array({"properties": {"n": INT}}), [{"n": 1, "x": 1.0}, {}]),
+        ("19.99", {"type": "number", "multipleOf": 0.01}, 19.99),
         ("'yes'", BOOL, True),
         ("'0'", BOOL, False),
         ("'[1, 2]'", array(INT), [1, 2]),
@@ -40,6 +42,7 @@ def test_conversions_lose_nothing(expression, schema, expected):
     [
         ("3.7", INT),
         ("True", INT),
+        ("19.995", {"type": "number", "multipleOf": 0.01}),
         ("10**5000", INT),
         ("[1, -(10**5000)]", ANY),
         ("'9007199254740993.0'", INT),

@@ -6,6 +6,7 @@ import os
 import shlex
 import subprocess
 import sys
+import zlib
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -91,7 +92,8 @@ def test_a_process_that_only_has_the_runs_number_is_not_signalled(ui, folder):
     save(folder, alone(script("slow", held_until(folder / "go"))))
     run = start(ui)
     with subprocess.Popen(["cat"], stdin=subprocess.PIPE) as bystander, SQLiteCheckpointStore() as store:
-        store.rows("UPDATE runs SET details = json_set(details, '$.pid', ?)", bystander.pid)
+        ((details,),) = store.rows("SELECT json_set(details, '$.pid', ?) FROM runs", bystander.pid)
+        store.rows("UPDATE runs SET details = ?, checksum = ?", details, zlib.crc32(details.encode()))
         try:
             with pytest.raises(RefusedError, match="container"):
                 ui.call("runs/cancel", run=run)

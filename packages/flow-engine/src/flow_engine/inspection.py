@@ -27,6 +27,7 @@ def list_runs(
     workflow: str | None = None,
 ) -> list[Entry]:
     """Summaries, newest first: id, workflow, status, started, ended, seconds, tokens, cost and failures."""
+    workflow = workflow and workflow.encode(errors="replace").decode()  # as it is stored
     stored = "running" if status == "interrupted" else status
     filters = {name: value for name, value in (("status", stored), ("workflow", workflow)) if value}
     where = " AND ".join(f"{name} = ?" for name in filters) or "1"

@@ -20,6 +20,10 @@ _lowering = threading.Lock()
 
 def lower(workflow: Workflow) -> Plan:
     """The workflow's plan, prepared on first use. No user code runs until the plan does."""
+    if not isinstance(workflow, Workflow):
+        raise TypeError(
+            f"expected a Workflow from load_workflow or parse_workflow, not {type(workflow).__name__}"
+        )
     with _lowering:
         if (plan := _plans.get(workflow)) is None:
             plan = _plans[workflow] = _lower(workflow, {}, {})

@@ -35,6 +35,7 @@ def _info(run_id: str, status: str = "running") -> RunInfo:
         "workflow": "contract",
         "file": None,
         "python": "python",
+        "cwd": None,
         "pid": None,
         "fingerprint": "f",
         "status": status,

@@ -29,7 +29,7 @@ def generate(
     offline: bool,
     provider: str | None,
 ) -> None:
-    """Turn a workflow into Python that needs no Flow package. It goes to standard output unless -o is given."""
+    """Turn a workflow into Python that needs no Flow package. Without -o, it goes to standard output."""
     from flow_codegen import BundleError, make_module, write_bundle, write_module
     from flow_schema import load_workflow
 
@@ -59,9 +59,8 @@ def generate(
 
 def _report_module(module: Module, output: str | None) -> None:
     if output:
-        _say(
-            f"Wrote {output}. Run it with: {'uv run' if module.requirements else 'python'} {shlex.quote(output)}"
-        )
+        runner = "uv run" if module.requirements else "python"
+        _say(f"Wrote {output}. Run it with: {runner} {shlex.quote(output)}")
     if module.local_files:
         files = ", ".join(os.path.relpath(file) for file in module.local_files)
         advice = "It imports" if output else "Save it beside the workflow, as it imports"

@@ -7,14 +7,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from flow_engine.runtime.ports import JsonSchema, schema_types
+from flow_engine.runtime.results import APPROVAL
 from flow_engine.runtime.values import parse_json_text
-
-APPROVAL: JsonSchema = {
-    "type": "boolean",
-    "const": True,
-    "description": "This can only be approved. To decline, leave it unanswered.",
-}
-"""What a node with no output port takes. Its form has no field: accepting it is the answer."""
 
 _ONLY_FIELD = "answer"
 _KEYWORDS = {
@@ -26,7 +20,7 @@ _KEYWORDS = {
 
 
 def form_for(schema: JsonSchema) -> JsonSchema:
-    if schema is APPROVAL:
+    if schema == APPROVAL:  # accepting the empty form is the answer
         return {"type": "object", "properties": {}}
     fields = _fields_of(schema)
     required = schema.get("required", []) if _is_record(schema) else list(fields)
@@ -36,7 +30,7 @@ def form_for(schema: JsonSchema) -> JsonSchema:
 
 def answer_from(schema: JsonSchema, filled: Mapping[str, Any]) -> Any:
     """Raises `ValueError` if a field is missing, or is not the JSON that it should be."""
-    if schema is APPROVAL:
+    if schema == APPROVAL:
         return True
     values: dict[str, Any] = {}
     for name, field in _fields_of(schema).items():

@@ -10,15 +10,14 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from flow_engine import RunInfo, SQLiteCheckpointStore, WorkflowError
-from flow_engine.lowering import lower
 from flow_engine.runtime.errors import name_hint
 from flow_engine.runtime.ports import TypedText, ValuePort
+from flow_engine.runtime.results import APPROVAL
 from flow_engine.runtime.sessions import new_run_id
 from flow_engine.runtime.values import MISSING, canonical_json
 from flow_schema import Workflow
 
 from ..agent_tool import run_flow
-from .forms import APPROVAL
 
 MAX_ANSWER_BYTES = 120_000  # an answer is one argument of a command
 
@@ -42,7 +41,7 @@ class Outcome(NamedTuple):
 
 class Runs:
     def __init__(self, workflows: Iterable[Workflow], *, dry_run: bool) -> None:
-        self._by_file = {str(workflow.path): workflow for workflow in workflows}
+        self._files = {str(workflow.path) for workflow in workflows}
         self._mode = "--dry-run" if dry_run else "--no-dry-run"
 
     async def start(self, workflow: Workflow, inputs: Mapping[str, Any]) -> Outcome:
@@ -65,11 +64,10 @@ class Runs:
     def waiting(self, run_id: str) -> dict[str, Request]:
         """The open requests of a served workflow's run. The store holds the user's other runs too."""
         run = _recorded(run_id)
-        if not run or run["file"] not in self._by_file:
+        if not run or run["file"] not in self._files:
             raise RefusedError(f"there is no run {run_id!r} of the workflows served here")
         requests = _sendable(run["envelope"]["context"].get("waiting", [])) if run["envelope"] else []
-        workflow = self._by_file[str(run["file"])]
-        return {request["id"]: _with_true_schema(request, workflow) for request in requests}
+        return {request["id"]: request for request in requests}
 
     async def _run(self, run_id: str, command: str, *arguments: str) -> Outcome:
         ended = await run_flow([command, self._mode, *arguments], Path.cwd())
@@ -85,12 +83,6 @@ def _sendable(value: Any) -> Any:
     """Spell out lone surrogates, as in a file name that is not UTF-8: sending one ends the server."""
     text = json.dumps(value, ensure_ascii=False)
     return json.loads(re.sub(r"[\ud800-\udfff]", lambda found: rf"\\u{ord(found[0]):04x}", text))
-
-
-def _with_true_schema(request: Request, workflow: Workflow) -> Request:
-    """The run gives `{}` both for a port that takes anything and for no port at all."""
-    step = None if request["schema"] else lower(workflow).step_at(request["node"])
-    return request | {"schema": APPROVAL} if step and not step.outputs else request
 
 
 def _recorded(run_id: str) -> RunInfo | None:
@@ -113,6 +105,8 @@ def answer_texts(answers: Mapping[str, Any], waiting: Mapping[str, Request]) -> 
 def answer_text(value: Any, request: Request) -> str:
     """The text that `--answer` reads as exactly this value. Raises `ValueError` if the value does not fit."""
     port = ValuePort("answer", request["schema"])
+    if port.schema == APPROVAL and value not in APPROVAL["enum"]:
+        raise ValueError("this can only be approved, with true; to decline, leave it unanswered")
     if (meant := port.accept(value)) is MISSING:
         raise ValueError("it cannot be null")
     text = meant if isinstance(meant, str) and port.types else json.dumps(meant, ensure_ascii=False)

@@ -11,6 +11,7 @@ from typing import Any
 
 from flow_engine import SQLiteCheckpointStore, WorkflowError
 from flow_engine.inspection import Entry, list_runs
+from flow_engine.runtime.results import APPROVAL
 from flow_engine.runtime.values import parse_json_text
 
 from ..mcp_server.runs import answer_text
@@ -104,8 +105,7 @@ class Inbox:
             "workflow": run["workflow"],
             "started": run["started"],
             "dry_run": self._journals.is_dry(run),
-            # One port that takes anything has an empty schema too.
-            "is_approval": not (request["schema"] or self._journals.has_outputs(run, request["node"])),
+            "is_approval": request["schema"] == APPROVAL,
             "held": address in self._held.get(run_id, ()) and (run_id, address) not in self._awaited,
             "problem": self._problems[run_id].get(address),
         }

@@ -121,9 +121,8 @@ class Journals:
         self.store = store
         self._runs: dict[str, FollowedRun] = {}
         self._lock = threading.RLock()
-        # These never change in a run. Its start is in the key because a deleted run's id may be used again.
+        # This never changes in a run. Its start is in the key because a deleted run's id may be used again.
         self._is_dry = lru_cache(_FACTS_KEPT)(self._read_is_dry)
-        self._has_outputs = lru_cache(_FACTS_KEPT)(self._read_has_outputs)
 
     def info(self, run_id: str) -> RunInfo:
         if not (info := self.store.get(run_id)):
@@ -133,14 +132,8 @@ class Journals:
     def is_dry(self, run: Entry) -> bool:
         return self._is_dry(run["id"], run["started"])
 
-    def has_outputs(self, run: Entry, path: str) -> bool:
-        return self._has_outputs(run["id"], run["started"], path)
-
     def _read_is_dry(self, run_id: str, _started: float) -> bool:
         return bool((info := self.store.get(run_id)) and info["options"]["dry_run"])
-
-    def _read_has_outputs(self, run_id: str, _started: float, path: str) -> bool:
-        return bool(_node_at(recorded_document(self.store, run_id) or {}, path).get("outputs"))
 
     @contextmanager
     def follow(self, run_id: str) -> Iterator[FollowedRun]:

@@ -6,7 +6,7 @@ from collections import deque
 from typing import Any
 
 from .errors import Failure, NodeError
-from .plan import Link, ModelChoice, Plan, Step
+from .plan import SUBFLOW_ATTEMPT, Link, ModelChoice, Plan, Step
 from .values import BadValueError, Values
 
 PENDING, DONE, SKIPPED, FAILED = "pending", "done", "skipped", "failed"
@@ -50,6 +50,11 @@ class Activation:
         """Such as `review#2/audit[3]/check`. It follows from the structure, never from timing."""
         address = self.frame.address_of(self.step, self.round)
         return address if self.index is None else f"{address}[{self.index}]"
+
+    @property
+    def stable_address(self) -> str:
+        """The same in every attempt of the subflows around it."""
+        return SUBFLOW_ATTEMPT.sub("", self.address)
 
     @property
     def path(self) -> str:

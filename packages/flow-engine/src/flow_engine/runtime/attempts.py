@@ -163,8 +163,11 @@ class Run:
         self.trace.append(activation)
         self.scheduler.finish(activation, settled.outputs or {})
 
+    def _memo_key(self, activation: Activation) -> tuple[str, str]:
+        return self._history.memo_key(activation.path, activation.step.kind, activation.inputs)
+
     def _recall(self, activation: Activation) -> bool:
-        key = self._history.memo_key(activation.path, activation.inputs)
+        key = self._memo_key(activation)
         if key in self.memo:
             activation.reused = "memo"
             self._finish(activation, self.memo[key])
@@ -186,9 +189,7 @@ class Run:
             record["origin"],
         )
         if activation.step.deterministic:
-            self.memo.setdefault(
-                self._history.memo_key(activation.path, activation.inputs), record["outputs"]
-            )
+            self.memo.setdefault(self._memo_key(activation), record["outputs"])
         self._finish(activation, record["outputs"])
         return True
 

@@ -11,7 +11,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 from .environment import Environment
@@ -67,7 +67,16 @@ def confine(environment: Environment) -> None:
                 f"node {step.id!r} uses {reasons[0]}, which a confined run does not allow"
             )
     _watch_events()
-    environment.confinement = _Rules(environment).applied
+    environment.confinement = partial(_under, _Rules(environment))
+
+
+@contextmanager
+def _under(rules: _Rules | None) -> Iterator[None]:
+    token = _active_rules.set(rules)
+    try:
+        yield
+    finally:
+        _active_rules.reset(token)
 
 
 def _is_within(path: str, folders: Iterable[str]) -> bool:
@@ -76,6 +85,7 @@ def _is_within(path: str, folders: Iterable[str]) -> bool:
 
 class _Rules:
     def __init__(self, environment: Environment) -> None:
+        import mimetypes
         import sysconfig
 
         settings = environment.settings
@@ -84,18 +94,11 @@ class _Rules:
         installation = [sysconfig.get_path(name) for name in ("stdlib", "platstdlib", "purelib", "platlib")]
         installation += [entry for entry in sys.path if entry.endswith(("-packages", ".zip"))]
         installation += (sysconfig.get_config_var("TZPATH") or "").split(os.pathsep)
+        installation += map(str, mimetypes.knownfiles)
         self._readable = self._writable + [os.path.realpath(folder) for folder in installation if folder]
         self._code = [str(plan.folder) for plan in environment.plan.family] + list(
             map(os.path.realpath, sys.path)
         )
-
-    @contextmanager
-    def applied(self) -> Iterator[None]:
-        token = _active_rules.set(self)
-        try:
-            yield
-        finally:
-            _active_rules.reset(token)
 
     def check(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event in _STARTS_PROCESS:
@@ -131,7 +134,8 @@ class _Rules:
         if event == "open" and not writing and _is_called_from("shutil", "_rmtree_safe_fd"):
             return  # it opens folders by bare names, within one whose removal has been allowed
         verb = "write" if writing else "read"
-        raise PermissionError(f"a confined script cannot {verb} {path}; grant its folder with --allow-path")
+        refusal = RuntimeError if event in _READS else PermissionError  # glob and os.walk swallow an OSError
+        raise refusal(f"a confined script cannot {verb} {path}; grant its folder with --allow-path")
 
 
 def _is_module_search(event: str) -> bool:
@@ -156,12 +160,27 @@ def _watch_events() -> None:
         if rules := _active_rules.get():
             rules.check(event, arguments)
 
-    start_thread = threading.Thread.start
+    from concurrent.futures import ThreadPoolExecutor
+    from multiprocessing.process import BaseProcess
+
+    start_thread, submit, start_process = threading.Thread.start, ThreadPoolExecutor.submit, BaseProcess.start
 
     def start_confined(thread: threading.Thread) -> None:
         if rules := _active_rules.get():
-            thread.run = rules.applied()(thread.run)  # type: ignore[method-assign]
+            thread.run = _under(rules)(thread.run)  # type: ignore[method-assign]
         start_thread(thread)
 
+    def submit_confined(pool: ThreadPoolExecutor, job: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """A pool's threads outlive the script that made them start, so each job brings its own rules."""
+        rules = _active_rules.get()
+        with _under(None):
+            return submit(pool, _under(rules)(job) if rules else job, *args, **kwargs)
+
+    def start_watched(process: BaseProcess) -> None:
+        on_event("os.spawn", ())  # its `spawn` method raises no audit event
+        start_process(process)
+
     sys.addaudithook(on_event)
+    ThreadPoolExecutor.submit = submit_confined  # type: ignore[method-assign, assignment]
+    BaseProcess.start = start_watched  # type: ignore[method-assign, assignment]
     threading.Thread.start = start_confined  # type: ignore[method-assign, assignment]

@@ -17,7 +17,7 @@ CREATE TABLE runs (
     number INTEGER PRIMARY KEY AUTOINCREMENT, id TEXT NOT NULL UNIQUE, workflow TEXT NOT NULL,
     status TEXT NOT NULL, started REAL NOT NULL, ended REAL, seconds REAL NOT NULL, tokens INTEGER NOT NULL,
     cost REAL, failures INTEGER NOT NULL DEFAULT 0, owner TEXT, fingerprint TEXT NOT NULL,
-    details TEXT NOT NULL
+    details TEXT NOT NULL, checksum INTEGER NOT NULL, last_key INTEGER NOT NULL DEFAULT 0
 );
 CREATE INDEX runs_by_status ON runs (status, number);
 CREATE TABLE journal (key INTEGER PRIMARY KEY, checksum INTEGER NOT NULL, records TEXT NOT NULL);

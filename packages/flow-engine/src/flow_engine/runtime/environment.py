@@ -68,6 +68,9 @@ class Environment:
             folder.mkdir(parents=True, exist_ok=True)
         return folder
 
+    def key_of(self, activation: Activation) -> str:
+        return f"{self.key}:{activation.stable_address}"
+
     def defaults_for(self, plan: Plan, parent: ModelChoice) -> ModelChoice:
         return self._chosen.over(plan.defaults).over(parent)
 

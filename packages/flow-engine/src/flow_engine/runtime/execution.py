@@ -7,7 +7,9 @@ import queue
 from collections import deque
 from collections.abc import Callable, Sequence
 from contextlib import suppress
+from contextvars import copy_context
 from functools import partial
+from time import monotonic
 from typing import TYPE_CHECKING, Any
 
 from .activations import Activation
@@ -31,6 +33,7 @@ if TYPE_CHECKING:
 
     from .events import Event, Listener
 
+_LISTENING_SECONDS = 0.002
 _LONGEST_WAIT = 0.2  # a signal that lands on another thread is handled only once the main one wakes
 
 
@@ -102,7 +105,7 @@ class Execution:
             alarm.cancel()
             woken.clear()
         close = partial(self._close, run, driver)
-        result, late = await _off_loop(close) if self.session.is_recording else (close(), None)
+        result, late = await _off_loop(close) if self.session.is_recording or self._spans else (close(), None)
         if driver.tasks:
             await driver.tasks.close()
         if cancelled := cancelled or late:
@@ -151,7 +154,11 @@ class Execution:
         """Deliver events and keep time. Returns the seconds until the next tick, or None once it is over."""
         self._is_woken = False
         is_over = driver.is_over
-        for _ in range(len(self._events)):
+        until = monotonic() + _LISTENING_SECONDS
+        while self._events:
+            if monotonic() > until:  # a slow listener must not hold up commits, timeouts or an event loop
+                driver.tick()
+                return 0
             event = self._events.popleft()
             for listener in self._listeners:
                 try:
@@ -184,7 +191,7 @@ async def _off_loop(function: Callable[[], Any]) -> tuple[Any, BaseException | N
     """Call a function on a thread and see it through. Also gives any cancellation that came meanwhile."""
     import asyncio
 
-    call, cancelled = asyncio.ensure_future(asyncio.to_thread(function)), None
+    call, cancelled = asyncio.get_running_loop().run_in_executor(None, copy_context().run, function), None
     while not call.done():
         try:
             await asyncio.wait([call])

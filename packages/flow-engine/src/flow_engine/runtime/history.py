@@ -46,8 +46,8 @@ class History:
         for address in [address for address in self.requests if self._is_void(address)]:
             del self.requests[address]
 
-    def memo_key(self, path: str, inputs: Values) -> tuple[str, str]:
-        return path, self._digests.of(inputs)
+    def memo_key(self, path: str, kind: str, inputs: Values) -> tuple[str, str]:
+        return path, self._digests.of(inputs, kind)
 
     def _read(self, record: Record) -> None:
         address, status = record["address"], record["status"]
@@ -79,7 +79,7 @@ class History:
             if self._has_memo and outputs is not None:
                 step = self._plan.step_at(path := path_of(address))
                 if step and step.deterministic:
-                    self.memo.setdefault(self.memo_key(path, record["inputs"]), outputs)
+                    self.memo.setdefault(self.memo_key(path, step.kind, record["inputs"]), outputs)
         elif record["type"] != "subflow":
             # A resume gives it all its attempts again. A subflow instead goes on with its last one.
             self.retries.pop(address, None)

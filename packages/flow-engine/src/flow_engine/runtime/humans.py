@@ -13,7 +13,7 @@ from .records import Record
 from .values import Values, canonical_json
 
 BARE_ANSWER = "approved"
-_ASSENT: tuple[Any, ...] = (BARE_ANSWER, "yes", "y", "true", "", "{}", True, None, {})
+_ASSENT: tuple[Any, ...] = (BARE_ANSWER, "yes", "y", "true", "", "{}", '"approved"', '"yes"', True, None, {})
 
 
 def make_request(activation: Activation) -> dict[str, Any]:

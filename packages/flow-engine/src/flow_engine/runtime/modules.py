@@ -28,10 +28,12 @@ class FolderModules:
         self._name = f"_flow_{id(_package_numbers):x}_{next(_package_numbers)}"
         self._finder = _FolderFinder(self._name, folder)
         self._inline_numbers = itertools.count()
-        self._sources: dict[str, list[str]] = {}
+        self._sources: dict[str, list[str]] = {}  # noted on import, so that a later edit cannot change them
+        self._inline_sources: dict[str, list[str]] = {}
         weakref.finalize(self, self._finder.uninstall).atexit = False
 
     def load_inline(self, code: str) -> ModuleType:
+        self.sources_of_inline(code)
         module = ModuleType(f"{self._name}.inline-{next(self._inline_numbers)}")
         self._finder.install()
         self._finder.adopt(module)
@@ -41,6 +43,7 @@ class FolderModules:
 
     def resolve(self, reference: str) -> Any:
         """What `module:attribute` names."""
+        self.sources_of(reference)
         name, _, attribute = reference.partition(":")
         if self._finder.has(name.partition(".")[0]):
             self._finder.install()
@@ -61,7 +64,9 @@ class FolderModules:
         return self._sources[name]
 
     def sources_of_inline(self, code: str) -> list[str]:
-        return _file_digests(self.local_files(imported_names(code, ""))) if "import" in code else []
+        if "import" in code and code not in self._inline_sources:
+            self._inline_sources[code] = _file_digests(self.local_files(imported_names(code, "")))
+        return self._inline_sources.get(code, [])
 
     def local_files(self, names: Sequence[str]) -> list[Path]:
         """The folder's files that importing these modules can run."""

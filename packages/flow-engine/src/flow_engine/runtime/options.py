@@ -11,6 +11,7 @@ from .environment import Settings, StandIn
 from .errors import WorkflowExecutionError
 from .humans import BARE_ANSWER
 from .plan import Plan
+from .scripts import IS_COROUTINE, code_flags
 
 if TYPE_CHECKING:
     from .events import Listener
@@ -41,16 +42,37 @@ class RunOptions(TypedDict, total=False):
     dry_run: bool | None
 
 
+_NEEDED_METHODS = {
+    "inputs": ("items", "a mapping"),
+    "answers": ("items", "a mapping"),
+    "run_id": ("isprintable", "text"),
+    "checkpoint": ("claim", "a store, such as SQLiteCheckpointStore(folder)"),
+    "on_event": ("__call__", "a function"),
+}
+
+
+def check_options(options: Mapping[str, Any]) -> None:
+    for name, value in options.items():
+        if name not in RunOptions.__optional_keys__:
+            raise TypeError(f"unknown option {name!r}")
+        if value is not None and name in _NEEDED_METHODS and not hasattr(value, _NEEDED_METHODS[name][0]):
+            raise TypeError(f"{name} must be {_NEEDED_METHODS[name][1]}, not {type(value).__name__}")
+    if code_flags(options.get("on_event")) & IS_COROUTINE:
+        raise TypeError("on_event must be a plain function; it can hand events to a queue or a task")
+    if options.get("rerun_from") and not options.get("rerun_of"):
+        raise TypeError("rerun_from needs rerun_of")
+
+
 def settings_from(plan: Plan, options: RunOptions, recorded: Mapping[str, Any]) -> Settings:
     given: dict[str, Any] = {
         name: value for name, value in options.items() if value is not None and name in Settings._fields
     }
     if "workspace" in given:
-        given["workspace"] = _usable_workspace(_real_path(given["workspace"]))
+        given["workspace"] = _usable_workspace(real_path(given["workspace"]))
     if isinstance(paths := given.get("allow_paths", ()), str | os.PathLike):
         paths = [paths]
     if "allow_paths" in given:
-        given["allow_paths"] = [_real_path(path) for path in paths]
+        given["allow_paths"] = [real_path(path) for path in paths]
     settings = Settings(**{"workspace": str(plan.workspace), **recorded, **given})
     if not 0 < settings.timeout <= 10**9:
         raise WorkflowExecutionError(f"timeout must be a number of seconds above 0, not {settings.timeout}")
@@ -60,7 +82,7 @@ def settings_from(plan: Plan, options: RunOptions, recorded: Mapping[str, Any]) 
     return settings
 
 
-def _real_path(path: str | os.PathLike[str]) -> str:
+def real_path(path: str | os.PathLike[str]) -> str:
     return os.path.realpath(Path(path).expanduser())
 
 

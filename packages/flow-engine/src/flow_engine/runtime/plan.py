@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .environment import Environment
 
 _ADDRESS_SYNTAX = re.compile(r"[%/#@=\[\]]")
+SUBFLOW_ATTEMPT = re.compile(r"@\d+")
 _ADDRESS_NUMBERS = re.compile(r"[#@]\d+|\[\d+\]")
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
@@ -78,6 +79,32 @@ def _plain_check(schema: JsonSchema) -> Check:
     return check
 
 
+def _integer_maker(schema: Any) -> Callable[[Any], Any] | None:
+    """Turns 3.0 into 3 wherever a schema wants an integer. None if it wants one nowhere."""
+    if not isinstance(schema, dict):
+        return None
+    is_whole = "integer" in schema_types(schema) and "number" not in schema_types(schema)
+    for_items = None if "prefixItems" in schema else _integer_maker(schema.get("items"))
+    for_fields = {
+        name: maker
+        for name, inner in schema.get("properties", {}).items()
+        if (maker := _integer_maker(inner))
+    }
+
+    def make(value: Any) -> Any:
+        kind = type(value)
+        if kind is list and for_items and not {float, list, dict}.isdisjoint(map(type, value)):
+            items = list(map(for_items, value))
+            return value if all(map(operator.is_, items, value)) else items  # a shared value stays shared
+        if kind is dict:
+            for name, maker in for_fields.items():
+                if type(field := value.get(name)) is not int and (made := maker(field)) is not field:
+                    value = value | {name: made}
+        return int(value) if kind is float and is_whole else value
+
+    return make if is_whole or for_items or for_fields else None
+
+
 def compile_check(schema: JsonSchema) -> Check:
     if is_plain_schema(schema):
         return _plain_check(schema)
@@ -89,13 +116,24 @@ def compile_check(schema: JsonSchema) -> Check:
 class ValuePort:
     """A value whose class is `exact` is known to fit, which spares the commonest case any further work."""
 
-    __slots__ = ("_check", "_whole", "exact", "name", "nullable", "required", "schema", "types")
+    __slots__ = (
+        "_check",
+        "_make_integers",
+        "_whole",
+        "exact",
+        "name",
+        "nullable",
+        "required",
+        "schema",
+        "types",
+    )
 
     def __init__(self, name: str, schema: JsonSchema, required: bool = True) -> None:
         self.name, self.schema, self.required = name, schema, required
         self.types = schema_types(schema)
         self._check = compile_check(schema)
         self._whole = "integer" in self.types and "number" not in self.types
+        self._make_integers = _integer_maker(schema)
         self.nullable = self._check(None) is None
         is_scalar = self.types in (["string"], ["integer"], ["boolean"]) and is_plain_schema(schema)
         self.exact = _CLASSES[self.types[0]][0] if is_scalar else None
@@ -104,7 +142,7 @@ class ValuePort:
         """A JSON value as this port holds it. Raises `BadValueError`."""
         problem = self._check(value)
         if problem is None:
-            return int(value) if self._whole and type(value) is float else value
+            return self._make_integers(value) if self._make_integers else value
         if value is not None and not any(type(value) in _CLASSES[name] for name in self.types):
             converted = self._convert(value)
             if converted is not MISSING and (problem := self._check(converted)) is None:

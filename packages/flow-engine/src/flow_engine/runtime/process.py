@@ -21,7 +21,7 @@ from typing import TYPE_CHECKING, Any, TextIO
 from .errors import WorkflowError, describe_error
 from .execution import Execution
 from .flags import RunParser, UsageError, options_from
-from .options import RunOptions
+from .options import RunOptions, real_path
 from .outcome import ExecResult, make_envelope
 from .plan import Plan
 from .records import CheckpointStore, MemoryCheckpointStore
@@ -123,6 +123,7 @@ class RunProcess:
         if arguments.no_record and can_ask:
             options["checkpoint"] = MemoryCheckpointStore()
         listeners = _listeners(arguments, cleanup)
+        _return_to_first_folder(options)
         result = self._execute(plan, options, listeners, arguments.verbose)
         began = result.envelope["context"]["startTime"]
         while can_ask and result.status == "paused":
@@ -193,6 +194,21 @@ def _open_store(folder: str | None, cleanup: ExitStack) -> CheckpointStore:
     from .sqlite_store import SQLiteCheckpointStore
 
     return cleanup.enter_context(SQLiteCheckpointStore(folder))
+
+
+def _return_to_first_folder(options: RunOptions) -> None:
+    """Relative paths among a run's recorded inputs must go on meaning what they meant."""
+    store = options.get("checkpoint")
+    kept_inputs_of = None if options.get("inputs") else options.get("rerun_of")
+    run_id = kept_inputs_of or options.get("run_id")
+    if not (store and run_id and (run := store.get(run_id)) and run["cwd"]):
+        return
+    if workspace := options.get("workspace"):
+        options["workspace"] = real_path(workspace)
+    if paths := options.get("allow_paths"):
+        options["allow_paths"] = list(map(real_path, paths))
+    with suppress(OSError):  # it is gone, and there is no better folder than this one
+        os.chdir(run["cwd"])
 
 
 def _listeners(arguments: argparse.Namespace, cleanup: ExitStack) -> list[Listener]:

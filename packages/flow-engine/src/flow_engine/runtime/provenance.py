@@ -42,7 +42,7 @@ class Provenance:
         if activation.is_fan:
             self._owners[activation] = trail
         elif step.child:
-            given = self._digests.of(activation.inputs) if self._has_humans else ""
+            given = self._digests.of(activation.inputs, "human") if self._has_humans else ""
             self._owners[activation] = _Trail(trail.near, _mixed([trail.far, given]))
         elif step.kind == "human":
             activation.after = _mixed([trail.near, trail.far])
@@ -54,8 +54,10 @@ class Provenance:
         """A fan-out or subflow that went through is no more than the results within it."""
         self._owners.pop(activation, None)
         within = self._within.pop((activation, activation.attempt), [])
-        is_whole = activation.outputs is not None and (within or activation.is_fan)
-        origin = _mixed(["within", *within]) if is_whole else self._origin(activation)
+        if activation.outputs is None or not (activation.is_fan or activation.step.child):
+            origin = self._origin(activation)
+        else:  # with nothing within, as after a memo hit, there are only its outputs to go by
+            origin = _mixed(within or [self._digests.of(activation.outputs, "script")])
         if owner := activation.group.owner:
             self._within[owner, owner.attempt].append(origin)
         if activation.index is None:

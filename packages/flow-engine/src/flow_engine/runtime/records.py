@@ -58,6 +58,7 @@ class RunInfo(TypedDict):
     workflow: str
     file: str | None  # a workflow file, or the generated module that ran
     python: str  # the interpreter that started it
+    cwd: str | None  # the working folder of the command that started it
     pid: int | None  # the process that last held it, if that does nothing else: SIGTERM there cancels the run
     fingerprint: str
     status: str

@@ -7,11 +7,17 @@ from typing import Any
 
 from .ports import JsonSchema, ValuePort
 
+APPROVAL: JsonSchema = {
+    "enum": [True, "approved"],
+    "description": "This can only be approved. To decline, leave it unanswered.",
+}
+"""What a human node with no output port takes."""
+
 
 def result_schema(ports: Mapping[str, ValuePort]) -> JsonSchema:
     if len(ports) > 1:
         return object_schema(ports)
-    return next((port.schema for port in ports.values()), {})
+    return next((port.schema for port in ports.values()), APPROVAL)
 
 
 def object_schema(ports: Mapping[str, ValuePort]) -> JsonSchema:

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Collection
 
 from .activations import Activation
-from .plan import Plan, Step, path_of
+from .plan import SUBFLOW_ATTEMPT, Plan, Step, path_of
 from .records import CheckpointStore, Record, RunInfo
 from .values import ValueDigests, Values
 
-_SUBFLOW_ATTEMPT = re.compile(r"@\d+")
 _FAN_INDEX = re.compile(r"\[\d+\]")
 
 
@@ -31,19 +31,28 @@ def sources_of(store: CheckpointStore, rerun: RunInfo) -> dict[str, str | None]:
 
 
 class Reuse:
-    def __init__(self, plan: Plan, store: CheckpointStore, rerun: RunInfo) -> None:
+    def __init__(
+        self, plan: Plan, store: CheckpointStore, rerun: RunInfo, taken: Collection[str | None]
+    ) -> None:
+        """`taken` are the origins of the results that the rerun has used already, before it was resumed."""
         sources = sources_of(store, rerun)
         self._digests = ValueDigests()
         self._results: dict[tuple[str, ...], dict[str, Record]] = {}  # by call, then by address
+        offers: dict[str, Record] = {}  # by origin: a result that has moved is offered at its latest place
         forced = [_Forced(plan, start) for start in sources.values()]
         for age, run_id in reversed(list(enumerate(sources))):
             for record in store.records(run_id):
                 address = record["address"]
                 if "version" in record and not any(address in each for each in forced[: age + 1]):
-                    self._offer({"origin": f"{run_id}:{address}", **record})
+                    origin = record.get("origin", f"{run_id}:{address}")
+                    offers.pop(origin, None)
+                    offers[origin] = {**record, "origin": origin}
+        for origin, record in offers.items():
+            if origin not in taken:
+                self._offer(record)
 
     def _offer(self, record: Record) -> None:
-        address = _SUBFLOW_ATTEMPT.sub("", record["address"])
+        address = SUBFLOW_ATTEMPT.sub("", record["address"])
         call = self._call(
             address, record["type"], record["version"], record.get("after", ""), record["inputs"]
         )
@@ -52,7 +61,7 @@ class Reuse:
     def _call(self, address: str, kind: str, version: str, after: str, inputs: Values) -> tuple[str, ...]:
         """Only a script can see its position in a fan-out; other results follow their item."""
         place = address if kind == "script" else _FAN_INDEX.sub("", address)
-        return place, version, after, self._digests.of(inputs)
+        return place, version, after, self._digests.of(inputs, kind)
 
     def take(self, activation: Activation, version: str) -> Record | None:
         """Each result is given out once. A subflow's retry, whose addresses have an `@`, gets none."""

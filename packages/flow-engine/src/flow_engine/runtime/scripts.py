@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import threading
 from collections.abc import Callable
 from contextlib import nullcontext
@@ -19,7 +18,9 @@ from .ports import ValuePort, is_plain_schema, read_result, schema_types
 from .values import Values, copy_value
 
 _ZEROS = {"string": "", "integer": 0, "number": 0.0, "boolean": False, "array": [], "object": {}}
-_IS_COROUTINE = 0x80  # inspect.CO_COROUTINE, without the time that importing inspect takes
+# The flags of inspect, without the time that importing it takes.
+IS_COROUTINE = 0x80
+_IS_GENERATOR = 0x20 | 0x200
 _loading = threading.RLock()
 
 
@@ -75,7 +76,7 @@ class ScriptContext:
     @property
     def key(self) -> str:
         """Names this activation of this run, the same across retries and resumes."""
-        return f"{self._environment.key}:{re.sub(r'@[0-9]+', '', self._activation.address)}"
+        return self._environment.key_of(self._activation)
 
 
 class ScriptWork:
@@ -113,7 +114,11 @@ class ScriptWork:
             or not all(port.required for port in self._step.inputs.values())
         ):
             self._read_signature(function)
-        if getattr(getattr(function, "__code__", None), "co_flags", 0) & _IS_COROUTINE:
+        if code_flags(function) & _IS_GENERATOR:
+            raise NodeError(
+                "its function has a `yield`, so calling it would run nothing; return a value instead"
+            )
+        if code_flags(function) & IS_COROUTINE:
             self.lane = "loop"
         return function  # type: ignore[no-any-return]
 
@@ -193,6 +198,10 @@ class ScriptWork:
             ["Traceback:\n", *traceback.format_list(shown), *traceback.format_exception_only(error)]
         )
         return NodeError(self._modules.tidy(describe_error(error)) + place, self._modules.tidy(trace))
+
+
+def code_flags(function: object) -> int:
+    return getattr(getattr(function, "__code__", None), "co_flags", 0)
 
 
 def _copier(port: ValuePort) -> Callable[[Any], Any]:

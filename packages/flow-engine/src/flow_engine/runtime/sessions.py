@@ -15,7 +15,7 @@ from .errors import Failure, WorkflowExecutionError
 from .history import History
 from .humans import Answers
 from .inputs import checked_inputs, require_inputs, with_defaults
-from .options import RunOptions, settings_from, signals_from
+from .options import RunOptions, check_options, settings_from, signals_from
 from .outcome import ExecResult
 from .plan import Plan
 from .ports import TypedText
@@ -36,8 +36,7 @@ class RunSession:
     """One stretch of a run, from its start or resume to its end or pause."""
 
     def __init__(self, plan: Plan, options: RunOptions, pid: int | None = None) -> None:
-        if unknown := options.keys() - RunOptions.__optional_keys__:
-            raise TypeError(f"unknown option {min(unknown)!r}")
+        check_options(options)
         self.plan, self.options, self._pid = plan, options, pid
         self.store = options.get("checkpoint")
         self.run_id = options.get("run_id") or (new_run_id() if self.store else None)
@@ -135,6 +134,7 @@ class RunSession:
                 "workflow": self.plan.name,
                 "file": str(self.plan.path) if self.plan.path else None,
                 "python": sys.executable,
+                "cwd": _working_folder() if self._pid else None,
                 "pid": self._pid,
                 "fingerprint": self.plan.fingerprint,
                 "status": "running",
@@ -150,7 +150,7 @@ class RunSession:
                 "signals": {name: _stored_signal(name, value) for name, value in signals.items()},
                 "envelope": None,
             }
-            reuse = self._reuse(info)
+            reuse = self._reuse(info, History(self.plan))
             self._claim(info, is_new=True)
         return self._make_run(environment, History(self.plan), answers, reuse)
 
@@ -173,9 +173,9 @@ class RunSession:
                 }
             )
             self._claim(info, is_new=False)
-            reuse = self._reuse(info)
         history = History(self.plan, self.store.records(earlier["id"]))
         if not self._was_complete:
+            reuse = self._reuse(info, history)
             answers.give(self.options.get("answers") or {}, history.requests)
             answers.signal(signals_from(self.options), history.requests, bool(self.options.get("answer_all")))
         return self._make_run(environment, history, answers, reuse)
@@ -185,12 +185,12 @@ class RunSession:
         self.store.claim(info, self.plan.document, is_new=is_new)
         self._claimed = info
 
-    def _reuse(self, info: RunInfo) -> Reuse | None:
+    def _reuse(self, info: RunInfo, history: History) -> Reuse | None:
         if not (self.store and info["rerun_of"]):
             return None
         from .reuse import Reuse
 
-        return Reuse(self.plan, self.store, info)
+        return Reuse(self.plan, self.store, info, {each.origin for each in history.settled.values()})
 
     def _make_run(
         self, environment: Environment, history: History, answers: Answers, reuse: Reuse | None
@@ -229,6 +229,12 @@ class RunSession:
                 run.stop(Failure("failed", str(error)))
                 return ExecResult(run, self._inputs, self.started)
         return result
+
+
+def _working_folder() -> str | None:
+    with suppress(OSError):  # it has been deleted
+        return os.getcwd()  # noqa: PTH109
+    return None
 
 
 def _stored_signal(name: str, value: Any) -> dict[str, Any]:

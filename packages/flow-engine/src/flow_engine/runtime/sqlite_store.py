@@ -91,12 +91,12 @@ class SQLiteCheckpointStore:
         columns = ", ".join(SUMMARY_COLUMNS)
         if not run_id.isprintable():
             return None
-        for owner, details, *summary in self.rows(
-            f"SELECT owner, details, {columns} FROM runs WHERE id = ?", run_id
+        for owner, details, checksum, *summary in self.rows(
+            f"SELECT owner, details, checksum, {columns} FROM runs WHERE id = ?", run_id
         ):
-            with self.database():
-                info: RunInfo = json.loads(details) | dict(zip(SUMMARY_COLUMNS, summary, strict=True))
-                info["status"] = self.true_status(run_id, info["status"], owner)
+            info: RunInfo = json.loads(self._verified(details, checksum))
+            info.update(zip(SUMMARY_COLUMNS, summary, strict=True))  # type: ignore[typeddict-item]
+            info["status"] = self.true_status(run_id, info["status"], owner)
             return info
         return None
 
@@ -130,12 +130,15 @@ class SQLiteCheckpointStore:
 
     @staticmethod
     def _save(database: sqlite3.Connection, info: Any, owner: str | None) -> None:
-        row = {name: info[name] for name in (*SUMMARY_COLUMNS, "fingerprint")} | {"owner": owner}
+        row: dict[str, Any] = {name: info[name] for name in (*SUMMARY_COLUMNS, "fingerprint")} | {
+            "owner": owner
+        }
         row["workflow"] = info["workflow"].encode(errors="replace").decode()
         row["failures"] = len(info["envelope"]["context"].get("failed", ())) if info["envelope"] else 0
         row["details"] = compact_json(
             {name: value for name, value in info.items() if name not in SUMMARY_COLUMNS}
         )
+        row["checksum"] = zlib.crc32(row["details"].encode())
         updates = ", ".join(f"{name} = excluded.{name}" for name in row if name != "id")
         database.execute(
             f"INSERT INTO runs ({', '.join(row)}) VALUES (:{', :'.join(row)}) "
@@ -178,7 +181,7 @@ class SQLiteCheckpointStore:
 
     def commits(self, run_id: str, after: int = 0) -> Iterator[tuple[int, list[Record]]]:
         """The journal in groups, each with a position from which a later call can go on."""
-        for (number,) in self.rows("SELECT number FROM runs WHERE id = ?", run_id):
+        for number, known_end in self.rows("SELECT number, last_key FROM runs WHERE id = ?", run_id):
             unpacker = Unpacker(lambda digest, run=number: self._blob(run, digest))  # type: ignore[misc]
             first, last = journal_keys(number)
             while rows := self.rows(_JOURNAL_PAGE, first + after, last, _ROWS_PER_READ):
@@ -186,6 +189,8 @@ class SQLiteCheckpointStore:
                     after += 1
                     is_next = key == first + after
                     yield after, unpacker.unpack(self._verified(text if is_next else None, checksum))
+            if first + after < known_end:
+                raise self._damage()
 
     def _blob(self, number: int, digest: str) -> str:
         found = self.rows("SELECT value, checksum FROM blobs WHERE run = ? AND digest = ?", number, digest)
@@ -193,14 +198,20 @@ class SQLiteCheckpointStore:
 
     def _verified(self, text: object, checksum: int) -> str:
         if not isinstance(text, str) or zlib.crc32(text.encode()) != checksum:
-            raise store_error(self.file, ValueError("a part of this run's journal is missing or altered"))
+            raise self._damage()
         return text
+
+    def _damage(self) -> Exception:
+        return store_error(self.file, ValueError("a part of this run's record is missing or altered"))
 
     def release(self, info: RunInfo) -> None:
         with self._lock:
             try:
-                with self.database() as database:
+                held = self._held[info["id"]]
+                with self.database(writing=True) as database:
                     self._save(database, info, None)
+                    ending = "UPDATE runs SET last_key = max(last_key, ?) WHERE number = ?"
+                    database.execute(ending, (held.last_key, held.number))
             finally:
                 del self._held[info["id"]]
                 self._end_ownership_if_unused()

@@ -8,10 +8,12 @@ from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from contextvars import Context
+from functools import partial
 from typing import TYPE_CHECKING
 
 from .activations import Activation
 from .environment import Environment
+from .errors import Interrupted
 from .threads import run_on_thread
 
 if TYPE_CHECKING:
@@ -61,16 +63,25 @@ class Tasks:
         self._is_called = False
         while self._submitted:
             activation = self._submitted.popleft()
-            self._running[activation] = self._loop.create_task(
-                self._perform(activation), context=self._context.copy()
-            )
+            give_up = partial(self._give_up, activation)
+            task = self._loop.create_task(self._perform(activation, give_up), context=self._context.copy())
+            task.add_done_callback(give_up)
+            self._running[activation] = task
 
-    async def _perform(self, activation: Activation) -> None:
+    def _give_up(self, activation: Activation, _: object) -> None:
+        """Its task was cancelled before it began, as happens when the caller's loop shuts down."""
+        del self._running[activation]
+        if self._driver.begin(activation):
+            self._driver.report(activation, None, Interrupted())
+        self._after_each()
+
+    async def _perform(self, activation: Activation, give_up: Callable[[object], None]) -> None:
         work = activation.step.work
         assert work
         if work.lane == "process":
             await self._processes.acquire()
         task = self._running[activation]
+        task.remove_done_callback(give_up)
         if self._driver.begin(activation):
             try:
                 outputs, error = await work.perform(activation, self._environment), None

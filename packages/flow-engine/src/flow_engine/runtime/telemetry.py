@@ -21,6 +21,7 @@ from .events import (
 )
 
 _FLUSH_MILLISECONDS = 5000
+_QUEUED_SPANS = 200_000  # a fan-out makes spans far faster than a collector takes them
 
 
 def open_spans(workflow: str, run_id: str | None) -> RunSpans | None:
@@ -30,6 +31,9 @@ def open_spans(workflow: str, run_id: str | None) -> RunSpans | None:
     try:
         return RunSpans(_tracer_provider(), workflow, run_id)
     except ImportError:
+        return None
+    except ValueError as error:
+        print(f"no spans are sent, as the OTEL_* settings are wrong: {error}", file=sys.stderr)
         return None
 
 
@@ -49,14 +53,14 @@ def _tracer_provider() -> Any:
     )
     provider = TracerProvider(resource=Resource.create({} if is_named else {"service.name": "flow"}))
     to_console = os.environ.get("OTEL_TRACES_EXPORTER") == "console"
-    provider.add_span_processor(
-        BatchSpanProcessor(ConsoleSpanExporter(out=sys.stderr) if to_console else OTLPSpanExporter())
-    )
+    exporter = ConsoleSpanExporter(out=sys.stderr) if to_console else OTLPSpanExporter()
+    room = None if "OTEL_BSP_MAX_QUEUE_SIZE" in os.environ else _QUEUED_SPANS
+    provider.add_span_processor(BatchSpanProcessor(exporter, max_queue_size=room))
     return provider
 
 
 class RunSpans:
-    """A listener that keeps a span open for each attempt. Spans carry no inputs, outputs or prompts."""
+    """A listener that keeps a span open for each attempt. Spans carry errors, but no other data."""
 
     def __init__(self, provider: Any, workflow: str, run_id: str | None) -> None:
         self._provider = provider

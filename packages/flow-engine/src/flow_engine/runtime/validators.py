@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from typing import Any
 
@@ -95,7 +95,10 @@ def _without_annotations(schema: Any) -> Any:
 
 
 def _full_validator(schema: JsonSchema) -> Any:
-    from jsonschema import Draft202012Validator, FormatChecker
+    from fractions import Fraction
+
+    from jsonschema import Draft202012Validator, FormatChecker, ValidationError
+    from jsonschema.validators import extend
     from referencing import Registry
 
     class EveryFormat(FormatChecker):
@@ -108,8 +111,14 @@ def _full_validator(schema: JsonSchema) -> Any:
             if not _format_test(format)(instance):
                 raise FormatError(f"{instance!r} is not a {format}")
 
+    def multiple_of(_: Any, step: float, value: Any, __: Any) -> Iterator[ValidationError]:
+        """By the digits as written: in binary, 19.99 is no multiple of 0.01."""
+        if type(value) in (int, float) and Fraction(repr(value)) % Fraction(repr(step)):
+            yield ValidationError(f"{value!r} is not a multiple of {step}")
+
+    validator = extend(Draft202012Validator, {"multipleOf": multiple_of})  # type: ignore[no-untyped-call]
     # With an empty registry, no reference is ever fetched.
-    return Draft202012Validator(schema, registry=Registry(), format_checker=EveryFormat(["date", "regex"]))
+    return validator(schema, registry=Registry(), format_checker=EveryFormat(["date", "regex"]))
 
 
 @cache

@@ -111,24 +111,26 @@ def brief(value: Any, width: int = 80) -> str:
     return text if len(text) <= width else text[: width - 3] + "..."
 
 
-def digest_of(value: Any) -> str:
+def digest_of(value: Any, *, sort_keys: bool = True) -> str:
     import hashlib
 
-    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:32]
+    return hashlib.sha256(json.dumps(value, sort_keys=sort_keys).encode()).hexdigest()[:32]
 
 
 class ValueDigests:
     """Digests of port values. A large value that many activations share is read only once."""
 
     def __init__(self) -> None:
-        self._known: dict[int, tuple[Any, str]] = {}  # holding the value keeps its id from being reused
+        self._known: dict[tuple[int, bool], tuple[Any, str]] = {}  # holding a value keeps its id unique
 
-    def of(self, values: Values) -> str:
-        return digest_of({name: self._stand_in(value) for name, value in values.items()})
+    def of(self, values: Values, reader: str) -> str:
+        """`reader` is a node's type. A script can see the order of an object's keys, and a prompt cannot."""
+        sort_keys = reader in ("agent", "human")
+        return digest_of({name: self._stand_in(value, sort_keys) for name, value in values.items()})
 
-    def _stand_in(self, value: Any) -> Any:
+    def _stand_in(self, value: Any, sort_keys: bool) -> Any:
         if not (len(value) >= _LONG_TEXT if type(value) is str else type(value) in (list, dict)):
             return value
-        if id(value) not in self._known:
-            self._known[id(value)] = value, digest_of(value)
-        return [self._known[id(value)][1]]
+        if (key := (id(value), sort_keys)) not in self._known:
+            self._known[key] = value, digest_of(value, sort_keys=sort_keys)
+        return [self._known[key][1]]

@@ -67,6 +67,7 @@ class _Connection:
     async def _hold(self) -> None:
         try:
             async with self._toolset:
+                await self._toolset.list_tools()  # which it then remembers
                 self._settled.set()
                 await asyncio.Future()
         except Exception as error:

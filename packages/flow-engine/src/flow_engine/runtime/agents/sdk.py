@@ -137,7 +137,7 @@ class SdkBackend:
         agent, conversation = self._agent(call.environment, choice), Conversation(activation)
         options = {"message_history": conversation.history or None, "instructions": call.instructions or None}
         try:
-            await wait_for_stray_tools(activation)
+            await wait_for_stray_tools(call.environment.key_of(activation))
             result = await _converse(
                 agent, call, conversation.prompt, conversation, toolsets=toolsets, **options
             )

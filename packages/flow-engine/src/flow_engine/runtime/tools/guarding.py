@@ -15,15 +15,14 @@ from pydantic_ai.capabilities import Hooks, UseThreadExecutor
 from pydantic_ai.exceptions import ToolFailed, ToolFailedError, ToolRetryError
 from pydantic_core import to_json
 
-from ..activations import Activation
 from ..agents.secrets import Secrets, secrets_of
 from ..environment import Environment
 from ..errors import NodeError, describe_error
 from ..threads import run_on_thread
 from .builtin import MAX_TOOL_OUTPUT
 
-_caller: ContextVar[Activation | None] = ContextVar("flow_tool_caller", default=None)
-_on_threads: dict[Future[Any], Activation | None] = {}
+_caller: ContextVar[str | None] = ContextVar("flow_tool_caller", default=None)
+_on_threads: dict[Future[Any], str | None] = {}
 
 
 class ToolUnavailableError(NodeError):
@@ -35,7 +34,7 @@ def tool_capabilities(environment: Environment) -> list[Any]:
 
     async def guarded(context: Any, *, call: Any, tool_def: Any, args: Any, handler: Any) -> Any:
         is_local = (tool_def.metadata or {}).get("flow")
-        _caller.set(context.deps.activation)
+        _caller.set(environment.key_of(context.deps.activation))
         try:
             with (environment.confinement if is_local and environment.confinement else nullcontext)():
                 return _for_the_model(await handler(args), secrets)
@@ -71,9 +70,9 @@ def _is_media(item: Any) -> bool:
     return type(item).__module__ == "pydantic_ai.messages"
 
 
-async def wait_for_stray_tools(activation: Activation) -> None:
+async def wait_for_stray_tools(key: str) -> None:
     """A plain function cannot be stopped at a timeout, and the next attempt must not run over it."""
-    if strays := [future for future, caller in _on_threads.copy().items() if caller is activation]:
+    if strays := [future for future, caller in _on_threads.copy().items() if caller == key]:
         await asyncio.wait(map(asyncio.wrap_future, strays))
 
 
