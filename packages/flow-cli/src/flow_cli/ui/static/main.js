@@ -7,10 +7,10 @@ import { editorPage } from "./editor/page.js";
 import { inboxPage } from "./inbox/page.js";
 import { listPage } from "./runs/list.js";
 import { runPage } from "./runs/page.js";
-import { call, poll, Refusal } from "./shared/api.js";
-import { h } from "./shared/dom.js";
-import { currentRoute } from "./shared/routes.js";
-import { toast } from "./shared/widgets.js";
+import { call, poll, Refusal } from "./common/api.js";
+import { h } from "./common/dom.js";
+import { currentRoute } from "./common/routes.js";
+import { toast } from "./common/widgets.js";
 import { workflowsPage } from "./workflows/page.js";
 
 const PAGES = new Map([

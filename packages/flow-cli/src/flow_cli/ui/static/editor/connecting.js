@@ -1,7 +1,7 @@
 // Two ways to add an edge: dragging from a node's handle, and a dialog, which also offers $in and $output.
 
-import { h, svg } from "../shared/dom.js";
-import { dialog, labelled, select } from "../shared/widgets.js";
+import { h, svg } from "../common/dom.js";
+import { dialog, labelled, select } from "../common/widgets.js";
 import { samePlace } from "./session.js";
 
 export function connectByDragging(area, connect) {

@@ -1,8 +1,8 @@
 // The controls for the fields that the server describes. Typing is checked as it goes, and entered on leaving.
 
-import { Refusal } from "../shared/api.js";
-import { classes, h } from "../shared/dom.js";
-import { button, select } from "../shared/widgets.js";
+import { Refusal } from "../common/api.js";
+import { classes, h } from "../common/dom.js";
+import { button, select } from "../common/widgets.js";
 
 const PREVIEW_MILLISECONDS = 300;
 const MULTILINE = ["text", "code", "json"];

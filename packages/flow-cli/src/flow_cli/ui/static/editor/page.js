@@ -1,9 +1,9 @@
 // The editor: the diagram, the form of what is selected in it, and the workflow's problems.
 
-import { poll } from "../shared/api.js";
-import { classes, h, render, svg } from "../shared/dom.js";
-import { createGraph } from "../shared/graph.js";
-import { trouble } from "../shared/widgets.js";
+import { poll } from "../common/api.js";
+import { classes, h, render, svg } from "../common/dom.js";
+import { createGraph } from "../common/graph.js";
+import { trouble } from "../common/widgets.js";
 import { connectByDragging } from "./connecting.js";
 import { enterTyping } from "./fields.js";
 import { formPanel } from "./panel.js";

@@ -1,9 +1,9 @@
 // The form of the selected node, edge or workflow.
 
-import { h } from "../shared/dom.js";
-import { icon } from "../shared/icons.js";
-import { href } from "../shared/routes.js";
-import { button, linkButton, section } from "../shared/widgets.js";
+import { h } from "../common/dom.js";
+import { icon } from "../common/icons.js";
+import { href } from "../common/routes.js";
+import { button, linkButton, section } from "../common/widgets.js";
 import { fieldRow } from "./fields.js";
 import { samePlace } from "./session.js";
 

@@ -1,8 +1,8 @@
 // What `flow validate` would say about the workflow as it is now. Each problem leads to its field.
 
-import { h } from "../shared/dom.js";
-import { plural } from "../shared/format.js";
-import { badge } from "../shared/widgets.js";
+import { h } from "../common/dom.js";
+import { plural } from "../common/format.js";
+import { badge } from "../common/widgets.js";
 import { revealField } from "./fields.js";
 
 const statusOf = (problem) => (problem.severity === "error" ? "failed" : "waiting");

@@ -1,6 +1,6 @@
 // The page's side of an open file. The server holds the document; this sends it edits, in order.
 
-import { call } from "../shared/api.js";
+import { call } from "../common/api.js";
 
 export const samePlace = (first, second) => JSON.stringify(first) === JSON.stringify(second);
 

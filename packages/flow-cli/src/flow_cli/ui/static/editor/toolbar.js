@@ -1,8 +1,8 @@
 // The editor's buttons: saving, undoing, running, and adding to the diagram.
 
-import { h } from "../shared/dom.js";
-import { icon } from "../shared/icons.js";
-import { button, dialog } from "../shared/widgets.js";
+import { h } from "../common/dom.js";
+import { icon } from "../common/icons.js";
+import { button, dialog } from "../common/widgets.js";
 import { askToStart } from "../workflows/start.js";
 import { askToConnect } from "./connecting.js";
 import { commitTyping } from "./fields.js";

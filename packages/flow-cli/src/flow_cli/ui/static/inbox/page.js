@@ -1,9 +1,9 @@
 // Every request that waits for a person, oldest first.
 
-import { call, poll } from "../shared/api.js";
-import { h, render } from "../shared/dom.js";
-import { go, integerOr } from "../shared/routes.js";
-import { empty, pager, trouble } from "../shared/widgets.js";
+import { call, poll } from "../common/api.js";
+import { h, render } from "../common/dom.js";
+import { go, integerOr } from "../common/routes.js";
+import { empty, pager, trouble } from "../common/widgets.js";
 import { requestCard } from "./request.js";
 
 export function inboxPage(root, signal) {

@@ -1,11 +1,11 @@
 // One request to a person, with the form that answers it.
 
-import { call } from "../shared/api.js";
-import { h } from "../shared/dom.js";
-import { moment } from "../shared/format.js";
-import { href } from "../shared/routes.js";
-import { schemaField } from "../shared/schema-form.js";
-import { badge, dryRunTag, focusIfLong, form, toast } from "../shared/widgets.js";
+import { call } from "../common/api.js";
+import { h } from "../common/dom.js";
+import { moment } from "../common/format.js";
+import { href } from "../common/routes.js";
+import { schemaField } from "../common/schema-form.js";
+import { badge, dryRunTag, focusIfLong, form, toast } from "../common/widgets.js";
 
 // What has been typed for each request, so that looking at something else first does not lose it.
 const drafts = new Map();

@@ -1,9 +1,9 @@
 // The items of a fan-out: a square for each, a page at a time, and ways to jump to those that matter.
 
-import { h } from "../shared/dom.js";
-import { number, plural } from "../shared/format.js";
-import { integerOr } from "../shared/routes.js";
-import { badge, button, section, stepper } from "../shared/widgets.js";
+import { h } from "../common/dom.js";
+import { number, plural } from "../common/format.js";
+import { integerOr } from "../common/routes.js";
+import { badge, button, section, stepper } from "../common/widgets.js";
 import { orderedCounts } from "./marks.js";
 
 export function fanItems(view, { id: node, turn, fan }) {

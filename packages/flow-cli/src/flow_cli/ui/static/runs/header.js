@@ -1,12 +1,12 @@
 // The top of a run's page: what it is, what it cost, what can be done with it, and which subflow is showing.
 
-import { call } from "../shared/api.js";
-import { h } from "../shared/dom.js";
-import { cost, moment, runDuration, tokens } from "../shared/format.js";
-import { icon } from "../shared/icons.js";
-import { go, href } from "../shared/routes.js";
-import { schemaField } from "../shared/schema-form.js";
-import { button, dialog, facts, labelled, linkButton, runBadges, stepper, toast } from "../shared/widgets.js";
+import { call } from "../common/api.js";
+import { h } from "../common/dom.js";
+import { cost, moment, runDuration, tokens } from "../common/format.js";
+import { icon } from "../common/icons.js";
+import { go, href } from "../common/routes.js";
+import { schemaField } from "../common/schema-form.js";
+import { button, dialog, facts, labelled, linkButton, runBadges, stepper, toast } from "../common/widgets.js";
 
 const RESUMABLE = ["failed", "cancelled", "interrupted"];
 const WITH_OUTCOME = ["succeeded", "failed", "paused"];

@@ -1,10 +1,10 @@
 // The list of runs.
 
-import { call, poll } from "../shared/api.js";
-import { h, render } from "../shared/dom.js";
-import { cost, moment, runDuration, tokens } from "../shared/format.js";
-import { go, href, integerOr } from "../shared/routes.js";
-import { empty, linkButton, pager, runBadges, select, trouble } from "../shared/widgets.js";
+import { call, poll } from "../common/api.js";
+import { h, render } from "../common/dom.js";
+import { cost, moment, runDuration, tokens } from "../common/format.js";
+import { go, href, integerOr } from "../common/routes.js";
+import { empty, linkButton, pager, runBadges, select, trouble } from "../common/widgets.js";
 
 const STATUSES = ["running", "paused", "succeeded", "failed", "cancelled", "interrupted"];
 

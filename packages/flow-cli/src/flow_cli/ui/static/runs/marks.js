@@ -1,8 +1,8 @@
 // How a run's state shows on its graph.
 
-import { svg } from "../shared/dom.js";
-import { number, plural } from "../shared/format.js";
-import { icon } from "../shared/icons.js";
+import { svg } from "../common/dom.js";
+import { number, plural } from "../common/format.js";
+import { icon } from "../common/icons.js";
 
 const METER_INSET = 10;
 const ITEM_ORDER = ["done", "failed", "waiting", "running", "retrying", "cancelled", "interrupted"];

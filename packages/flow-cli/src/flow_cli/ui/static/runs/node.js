@@ -1,9 +1,9 @@
 // Everything that is recorded about the selected node, one round and one item at a time.
 
 import { requestCard } from "../inbox/request.js";
-import { h } from "../shared/dom.js";
-import { cost, duration, number, tokens } from "../shared/format.js";
-import { badge, button, facts, linkButton, section, stepper } from "../shared/widgets.js";
+import { h } from "../common/dom.js";
+import { cost, duration, number, tokens } from "../common/format.js";
+import { badge, button, facts, linkButton, section, stepper } from "../common/widgets.js";
 import { fanItems } from "./fan.js";
 import { rerunButton } from "./header.js";
 import { block, failures, ports } from "./values.js";

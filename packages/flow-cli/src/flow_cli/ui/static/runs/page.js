@@ -1,8 +1,8 @@
 // One run, followed as it goes. A *place* in it is a frame and, within that, a node, a turn and an item.
 
-import { call, poll } from "../shared/api.js";
-import { href, integerOr } from "../shared/routes.js";
-import { trouble } from "../shared/widgets.js";
+import { call, poll } from "../common/api.js";
+import { href, integerOr } from "../common/routes.js";
+import { trouble } from "../common/widgets.js";
 import { createScreen } from "./screen.js";
 
 export function runPage(root, signal, id) {

@@ -1,7 +1,7 @@
 // Lays out a run's page, and fills it with what the server has told.
 
-import { h, render } from "../shared/dom.js";
-import { createGraph } from "../shared/graph.js";
+import { h, render } from "../common/dom.js";
+import { createGraph } from "../common/graph.js";
 import { breadcrumbs, runHeader } from "./header.js";
 import { edgeLook, nodeMarks } from "./marks.js";
 import { nodePanel } from "./node.js";

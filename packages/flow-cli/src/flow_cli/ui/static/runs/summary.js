@@ -1,10 +1,10 @@
 // What is shown while no node is selected: how the run or subflow ended, what it waits for, and its values.
 
 import { requestCard } from "../inbox/request.js";
-import { h } from "../shared/dom.js";
-import { plural } from "../shared/format.js";
-import { href } from "../shared/routes.js";
-import { section } from "../shared/widgets.js";
+import { h } from "../common/dom.js";
+import { plural } from "../common/format.js";
+import { href } from "../common/routes.js";
+import { section } from "../common/widgets.js";
 import { failures, ports } from "./values.js";
 
 export function summaryPanel(view, values, { run, crumbs, failures: failed }, inbox) {

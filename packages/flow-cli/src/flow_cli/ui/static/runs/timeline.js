@@ -1,9 +1,9 @@
 // A bar for each activation in the frame, with the critical path picked out.
 
-import { classes, h } from "../shared/dom.js";
-import { duration, number } from "../shared/format.js";
-import { icon } from "../shared/icons.js";
-import { pager } from "../shared/widgets.js";
+import { classes, h } from "../common/dom.js";
+import { duration, number } from "../common/format.js";
+import { icon } from "../common/icons.js";
+import { pager } from "../common/widgets.js";
 
 const NAMES_ON_PATH = 12;
 

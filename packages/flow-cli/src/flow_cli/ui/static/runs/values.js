@@ -1,9 +1,9 @@
 // Recorded values and errors, as text.
 
-import { classes, h } from "../shared/dom.js";
-import { number, plural } from "../shared/format.js";
-import { icon } from "../shared/icons.js";
-import { button, focusIfLong, section } from "../shared/widgets.js";
+import { classes, h } from "../common/dom.js";
+import { number, plural } from "../common/format.js";
+import { icon } from "../common/icons.js";
+import { button, focusIfLong, section } from "../common/widgets.js";
 
 const JSON_TOKEN = /("(?:[^"\\\n]|\\.)*":?|-?\d[\d.eE+-]*|true|false|null)/;
 const LONGEST_COLOURED = 20_000;

@@ -1,10 +1,10 @@
 // The workflows in the folder.
 
-import { call, poll } from "../shared/api.js";
-import { h, render } from "../shared/dom.js";
-import { plural } from "../shared/format.js";
-import { go, href } from "../shared/routes.js";
-import { button, dialog, empty, labelled, linkButton, trouble } from "../shared/widgets.js";
+import { call, poll } from "../common/api.js";
+import { h, render } from "../common/dom.js";
+import { plural } from "../common/format.js";
+import { go, href } from "../common/routes.js";
+import { button, dialog, empty, labelled, linkButton, trouble } from "../common/widgets.js";
 import { askToStart } from "./start.js";
 
 export function workflowsPage(root, signal) {

@@ -1,10 +1,10 @@
 // The form that starts a run, made from the workflow's signature.
 
-import { call } from "../shared/api.js";
-import { h } from "../shared/dom.js";
-import { go } from "../shared/routes.js";
-import { schemaField } from "../shared/schema-form.js";
-import { button, dialog, labelled, select } from "../shared/widgets.js";
+import { call } from "../common/api.js";
+import { h } from "../common/dom.js";
+import { go } from "../common/routes.js";
+import { schemaField } from "../common/schema-form.js";
+import { button, dialog, labelled, select } from "../common/widgets.js";
 
 export async function askToStart(file) {
   const { name, description, inputs, providers } = await call("workflows/signature", { file });
