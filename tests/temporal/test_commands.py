@@ -141,3 +141,31 @@ def test_temporals_own_client_settings_apply_and_its_key_is_kept_from_nodes(serv
     # A key turns TLS on, which this server does not speak.
     assert "cannot reach a Temporal server" in cluster.run(env=keyed).envelope["message"]
     assert cluster.run(env=keyed | {"TEMPORAL_TLS": "false"}).output == {"r": "unset"}
+
+
+def test_one_worker_serves_two_files_of_the_same_name(serve, tmp_path):
+    other = save(tmp_path / "other", alone(script("a", "return 'other'", outputs={"r": TEXT})))
+    cluster = serve(ADDS_ONE, other)
+    assert cluster.run().output == {"x": 2}
+    assert cluster.server.flow("run", other, f"--queue={cluster.id}").output == {"r": "other"}
+
+
+@pytest.mark.xfail(reason="a module that is imported late is read from disk again", strict=False)
+def test_a_worker_keeps_the_code_that_it_started_with(serve, tmp_path):
+    cluster = serve(alone(script("a", "import steps; return steps.X", outputs={"x": INT})), workers=0)
+    deployed = save(tmp_path / "machine", json.loads(cluster.file.read_text()))
+    for file in (cluster.file, deployed):
+        file.with_name("steps.py").write_text("X = 1")
+    cluster.add_workers(1, file=deployed)
+    deployed.with_name("steps.py").write_text("X = 2")
+    assert cluster.run().output == {"x": 1}
+
+
+@pytest.mark.parametrize(("verb", "status"), [("cancel", "cancelled"), ("terminate", "interrupted")])
+def test_a_pause_that_is_ended_on_temporal_no_longer_shows_as_waiting(serve, verb, status):
+    cluster = serve(ASKS)
+    assert cluster.run().exit_code == 3
+    assert cluster.server.cli("workflow", verb, f"--workflow-id={cluster.id}").exit_code == 0
+    wait_until(lambda: cluster.show()["status"] == status)
+    assert cluster.show()["envelope"] is None
+    assert cluster.resume("--signal=stars=4").output == {"n": 4} and cluster.notes == ["draft"]

@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from flow_engine.runtime.children import descendants_of, send_signal
 from support.documents import INT, TEXT, alone, document, edge, fan, human, script
 from support.processes import wait_until
 from temporal.cluster import await_file, lines, note, result_of
@@ -103,3 +104,29 @@ def test_a_waiting_client_and_its_run_ride_out_a_restart_of_the_server(serve, ow
     cluster.touch("go")
     assert result_of(client).output == {"x": 1}
     assert cluster.notes.count("a") == cluster.notes.count("c") == 1
+
+
+def test_a_script_whose_child_got_the_workers_signal_runs_again(serve):
+    shell = "echo half; touch begun; test -e again || sleep 999; echo whole"
+    body = f"import subprocess; return subprocess.getoutput(f'cd {{ctx.workspace}}; {shell}')"
+    cluster = serve(alone(script("a", body, outputs={"r": TEXT})))
+    cluster.run("--detach")
+    wait_until((cluster.workspace / "begun").exists)
+    worker = cluster.workers[0]
+    # As Ctrl-C does to a process group, and systemd to a service.
+    send_signal([worker.pid, *descendants_of(worker.pid)], signal.SIGTERM)
+    assert worker.wait(60) == 0
+    cluster.touch("again")
+    cluster.add_workers(1)
+    assert cluster.resume().output == {"r": "half\nwhole"}
+
+
+def test_a_run_goes_on_when_its_clients_terminal_closes(serve):
+    cluster = serve(alone(noting("a", await_file("go"))))
+    client = cluster.begin()
+    wait_until(lambda: cluster.notes)
+    client.send_signal(signal.SIGHUP)
+    result_of(client)
+    assert cluster.show()["status"] == "running"
+    cluster.touch("go")
+    assert cluster.resume().output == {"x": 1} and cluster.notes == ["a"]

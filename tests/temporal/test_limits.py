@@ -1,11 +1,12 @@
 """Retries, timeouts, concurrency, the token ceiling and cancelling mean what they mean locally."""
 
+import json
 import signal
 
 import pytest
 
 from support.documents import INT, TEXT, agent, alone, document, edge, fan, increment, script, subflow
-from support.model_server import ModelServer, call
+from support.model_server import Hang, HttpError, ModelServer, call
 from support.processes import is_alive, wait_until
 from temporal.cluster import await_file, lines, note, result_of
 
@@ -126,3 +127,29 @@ def test_ctrl_c_reaches_long_calls_and_leaves_the_run_resumable(serve):
     assert cluster.statuses() == dict.fromkeys(("waits", "spins", "spawns"), "cancelled")
     cluster.touch("resumed")
     assert cluster.resume().output == {"r": "done"}
+
+
+def test_a_tool_loop_goes_on_from_its_last_request_after_a_retry_and_a_resume(serve, tmp_path):
+    replies = [call("echo", text="1"), HttpError(500), call("echo", text="2"), "done"]
+    with ModelServer(replies) as model:
+        node = agent("a", tools=["echo"], retry={"max": 1})
+        cluster = serve(alone(node, **MODEL), env=model.env)
+        events = f"--events={tmp_path / 'events'}"
+        assert cluster.run("--max-tokens=20", events).context["stoppedBy"] == {"reason": "budget"}
+        result = cluster.resume("--max-tokens=100", events)
+    assert [len(request.messages) for request in model.requests] == [1, 3, 3, 5]
+    assert result.output == {"r": "done"} and result.context["tokensUsed"] == 45
+    told = map(json.loads, (tmp_path / "events").read_text().splitlines())
+    assert [each["arguments"] for each in told if "arguments" in each] == [{"text": "1"}, {"text": "2"}]
+
+
+def test_a_resume_does_not_inherit_a_workers_own_token_count(serve):
+    loop = [call("echo", text="again")] * 3
+    with ModelServer([*loop, Hang(), *loop, "done"]) as model:
+        cluster = serve(alone(agent("a", tools=["echo"]), **MODEL), env=model.env)
+        cluster.run("--max-tokens=60", "--detach")
+        model.wait_for_requests(4)
+        assert cluster.server.cli("workflow", "terminate", f"--workflow-id={cluster.id}").exit_code == 0
+        assert cluster.resume().output == {"r": "done"}
+    log = cluster.file.with_name("workers-0.log")
+    assert "Traceback" not in wait_until(lambda: "no longer waits" in (text := log.read_text()) and text)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import argparse
 import os
+import signal
 from contextlib import ExitStack
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, cast
@@ -48,6 +49,8 @@ class RemoteProcess(RunProcess):
             raise UsageError("--queue and --detach go with --temporal HOST:PORT")
         if arguments.no_record:
             raise UsageError("Temporal records every run, so --no-record cannot go with --temporal")
+        if signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+            signal.signal(signal.SIGHUP, signal.SIG_DFL)  # a terminal that closes must not cancel the run
         self._arguments, self._server = arguments, _connect(arguments.temporal)
         from flow_engine.temporal.records import RemoteRuns
 

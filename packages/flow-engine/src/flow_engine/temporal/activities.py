@@ -18,12 +18,12 @@ from ..runtime.environment import Environment, Settings
 from ..runtime.errors import StoreError, WorkflowError
 from ..runtime.plan import Plan
 from ..runtime.preflight import prepare_run
-from ..runtime.values import canonical_json
 from .jobs import Job, Outcome, ticket_of, unpack_attempt
 from .messages import PERFORM, PREPARE, Check, Verdict, edition_of
 from .performing import perform_attempt
 from .shelf import Parcel, Shelf, Storage
 from .sites import ASK_TIMEOUT, SharedBudget, Site
+from .witness import Witness
 
 _IDLE_SECONDS = 30
 _STORING_WAITS = (1, 2, 4, 8, 15)
@@ -34,7 +34,8 @@ class Activities:
         """Of the worker's `own` settings, the workspace is a default and confinement binds every run."""
         self._client, self._plan, self._storage, self._own = client, plan, storage, own
         self._edition = edition_of(plan)
-        self._sites: dict[tuple[str, str], Site] = {}
+        self._sites: dict[str, Site] = {}  # by stretch
+        self._witness: Witness | None = None
         self._processes = asyncio.Semaphore(max(MAX_PROCESSES, plan.highest_limit))
 
     @activity.defn(name=PREPARE)
@@ -56,7 +57,7 @@ class Activities:
         info = activity.info()
         handle = self._client.get_workflow_handle(info.workflow_id or "", run_id=info.workflow_run_id)
         delivery = _Delivery(handle, job["pulse"])
-        with self._site(handle.id, self._settings(job["settings"])) as site:
+        with self._site(handle.id, job) as site:
             try:
                 return await delivery.see_through(asyncio.ensure_future(self._perform(job, site, delivery)))
             except WorkflowError as error:  # Temporal delivers it again, perhaps to a worker that can do it
@@ -71,12 +72,20 @@ class Activities:
         async with self._processes if work and work.lane == "process" else nullcontext():
             if delivery.is_withdrawn:
                 return site.shelf.pack({})
+            witness = self._living_witness() if activation.step.kind == "script" else None
             outcome = await perform_attempt(activation, site.environment, site.loop, delivery.interrupted)
+        if witness and not delivery.interrupted.done() and not witness.is_alive():
+            raise WorkflowError(f"a signal may have cut short the processes of node {activation.address!r}")
         spent = site.environment.settle(activation)
         try:
             return await _store(outcome | spent | {"details": activation.details}, site.shelf)
         except StoreError as error:
             return site.shelf.pack(spent | {"stop": f"node {activation.address!r}: {error}"})
+
+    def _living_witness(self) -> Witness:
+        if not (self._witness and self._witness.is_alive()):
+            self._witness = Witness()
+        return self._witness
 
     def _settings(self, given: dict[str, Any]) -> Settings:
         settings = Settings(**given)
@@ -86,9 +95,9 @@ class Activities:
         )
 
     @contextmanager
-    def _site(self, run_id: str, settings: Settings) -> Iterator[Site]:
+    def _site(self, run_id: str, job: Job) -> Iterator[Site]:
         """A worker is not told when a run ends, so a site is closed once it has been idle for a while."""
-        key = run_id, canonical_json(settings)
+        key, settings = job["stretch"], self._settings(job["settings"])
         if not (site := self._sites.get(key)):
             environment = SharedBudget(self._plan, settings, self._client.get_workflow_handle(run_id))
             site = self._sites[key] = Site(environment, Shelf(self._storage, run_id))
@@ -140,7 +149,7 @@ class _Delivery:
             if watcher:
                 watcher.cancel()
         if self.is_withdrawn and not self._is_by_the_run():
-            raise asyncio.CancelledError  # it has been given up for lost, or reset, and is delivered again
+            raise WorkflowError(f"the server no longer waits for the attempt {self.ticket!r}")
         return work.result()
 
     @staticmethod

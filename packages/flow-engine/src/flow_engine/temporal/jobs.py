@@ -12,6 +12,7 @@ from .shelf import Parcel, Shelf
 
 
 class Job(TypedDict):
+    stretch: str  # stays the same when the workflow continues as new, but not on a resume
     settings: dict[str, Any]
     attempt: Parcel
     pulse: float  # seconds between heartbeats, which also bring the news of a cancellation
@@ -44,6 +45,7 @@ def pack_attempt(activation: Activation, shelf: Shelf) -> Parcel:
             "place": [activation.round, activation.index, activation.number, activation.attempt],
             "inputs": {name: shelf.share(value) for name, value in activation.inputs.items()},
             "turns": [_pack_turn(each, shelf) for each in (activation, *activation.lineage())],
+            "unfinished": activation.unfinished,
         }
     )
 
@@ -73,6 +75,7 @@ def unpack_attempt(parcel: Parcel, plan: Plan, shelf: Shelf) -> Activation:
         inherited = activation
     activation.round, activation.index, activation.number, activation.attempt = fields["place"]
     activation.inputs = {name: shelf.unpack(each) for name, each in fields["inputs"].items()}
+    activation.unfinished = fields["unfinished"]
     return activation
 
 

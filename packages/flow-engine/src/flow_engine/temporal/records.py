@@ -52,6 +52,8 @@ class RemoteRun:
         event = server.call(closing_event(self.handle) if has_result else _first_event(self.handle))
         self._message = message_in(event)
         self.info: RunInfo = self.shelf.unpack(self._message["info"]) | self.memo["summary"]
+        if "journal" in self._message and not (has_result or self._is_open):
+            self.info["envelope"] = None  # it tells of a pause that has been ended from outside
 
     @cached_property
     def records(self) -> list[Record]:
@@ -145,8 +147,9 @@ async def _memo_of(execution: WorkflowExecution) -> Memo:
     memo: Memo = await execution.memo_value(MEMO)
     if memo["format"] != FORMAT:
         raise StoreError(f"run {execution.id!r} was recorded by a version of Flow that this one cannot read")
-    if memo["summary"]["status"] == "running" and execution.status != WorkflowExecutionStatus.RUNNING:
-        memo["summary"]["status"] = "interrupted"
+    summary, status = memo["summary"], execution.status
+    if summary["status"] in ("running", "paused") and status != WorkflowExecutionStatus.RUNNING:
+        summary["status"] = "cancelled" if status == WorkflowExecutionStatus.CANCELED else "interrupted"
     return memo
 
 

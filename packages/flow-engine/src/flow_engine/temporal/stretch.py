@@ -115,7 +115,8 @@ class Stretch:
 
 def _agent_events(activation: Activation) -> Iterator[Event]:
     where = activation.path, activation.address
-    for item in (activation.details or {}).get("transcript", ()):
+    told = len((activation.unfinished or {}).get("transcript", ()))  # when an earlier attempt ended
+    for item in (activation.details or {}).get("transcript", ())[told:]:
         if "text" in item:
             yield AgentText(*where, item["text"])
         elif "arguments" in item:

@@ -50,6 +50,7 @@ async def serve(plans: Sequence[Plan], options: WorkerOptions, stopping: asyncio
     await _require_namespace(client, options.address)
     await asyncio.to_thread(storage.create)
     workers = []
+    checkers: dict[str, Activities] = {}  # files may share a name, but a process polls a queue only once
     for task_queue, plan in {work_queue(options.queue, plan): plan for plan in plans}.items():
         settings = settings_from(plan, options.defaults, {})
         await asyncio.to_thread(_load_code, plan, settings)
@@ -57,10 +58,11 @@ async def serve(plans: Sequence[Plan], options: WorkerOptions, stopping: asyncio
         activities = Activities(client, plan, storage, settings)
         slots = options.concurrency or max(MAX_THREADS, plan.highest_limit)
         workers.append(_run_worker(client, task_queue, activities, slots))
-        workers.append(_check_worker(client, name_queue(options.queue, plan), activities))
+        checkers[name_queue(options.queue, plan)] = activities
         tell(
             f"Serving {plan.name} ({plan.fingerprint[:8]}) on the queue {options.queue} at {options.address}"
         )
+    workers += [_check_worker(client, *each) for each in checkers.items()]
     tell(f"Ready as {client.identity}, with large values in {storage.url}")
     running = asyncio.gather(*(worker.run() for worker in workers))
     running.add_done_callback(lambda _: stopping.set())  # one of them has failed

@@ -152,7 +152,12 @@ class RunWorkflow:
     def _start_activity(self, ticket: str, attempt: Parcel) -> None:
         stretch = self._stretch
         pulse = max(1, min(WINDOW, len(stretch.sent) + len(stretch.waiting)) / _HEARTBEATS_A_SECOND)
-        job: Job = {"settings": stretch.info["options"], "attempt": attempt, "pulse": pulse}
+        job: Job = {
+            "stretch": workflow.info().first_execution_run_id,
+            "settings": stretch.info["options"],
+            "attempt": attempt,
+            "pulse": pulse,
+        }
         handle = self._handles[ticket] = workflow.start_activity(
             PERFORM,
             job,
