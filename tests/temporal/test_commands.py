@@ -169,3 +169,9 @@ def test_a_pause_that_is_ended_on_temporal_no_longer_shows_as_waiting(serve, ver
     wait_until(lambda: cluster.show()["status"] == status)
     assert cluster.show()["envelope"] is None
     assert cluster.resume("--signal=stars=4").output == {"n": 4} and cluster.notes == ["draft"]
+
+
+@pytest.mark.parametrize("command", ["run", "worker"])
+def test_a_queue_that_is_not_text_is_refused(server, command, tmp_path):
+    result = server.flow(command, save(tmp_path, ADDS_ONE), "--queue=\udcff")
+    assert result.exit_code == 1 and "--queue must be printable" in result.stdout + result.stderr

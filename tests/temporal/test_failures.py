@@ -130,3 +130,11 @@ def test_a_run_goes_on_when_its_clients_terminal_closes(serve):
     assert cluster.show()["status"] == "running"
     cluster.touch("go")
     assert cluster.resume().output == {"x": 1} and cluster.notes == ["a"]
+
+
+def test_a_worker_full_of_scripts_that_compute_is_not_taken_for_lost(serve):
+    body = lines(
+        note("x"), "import time", "end = time.time() + 45", "while time.time() < end: pass", "return x"
+    )
+    cluster = serve(fan(script("w", body, {"x": INT}, {"x": INT}), list(range(64))))
+    assert cluster.run(timeout=250).output == {"results": list(range(64))} and len(cluster.notes) == 64

@@ -7,6 +7,7 @@ from importlib.metadata import version
 from typing import Any, NotRequired, TypedDict
 from urllib.parse import quote
 
+from ..runtime.errors import WorkflowExecutionError
 from ..runtime.packing import Packer, Unpacker
 from ..runtime.plan import Plan
 from ..runtime.records import Record, RunInfo
@@ -87,6 +88,8 @@ def edition_of(plan: Plan) -> str:
 
 def name_queue(queue: str, plan: Plan) -> str:
     """The task queue on which a worker with any version of a workflow answers checks."""
+    if not (queue.isprintable() and len(queue) <= 200):
+        raise WorkflowExecutionError("--queue must be printable text of at most 200 characters")
     return f"{queue}/{quote(plan.name, safe='', errors='replace')[:100]}"
 
 

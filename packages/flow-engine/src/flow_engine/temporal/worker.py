@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import os
+import sys
 from collections.abc import Sequence
 from datetime import timedelta
 from typing import NamedTuple
@@ -26,6 +27,9 @@ from .shelf import Storage
 from .workflows import SERVED, CheckWorkflow, PausedWorkflow, RunWorkflow, Served
 
 _POLLERS = 32  # with the default of 5, some of a queue's partitions go without, and drain slowly
+# Each heartbeat waits its turn behind every script that computes. At Python's 5 ms, a few dozen of those
+# make a live worker seem lost, and their work is done again.
+_THREAD_TURN_SECONDS = 0.0005
 _SECRET_SETTINGS = (
     "TEMPORAL_API_KEY",
     "TEMPORAL_TLS_CLIENT_KEY",
@@ -47,6 +51,7 @@ async def serve(plans: Sequence[Plan], options: WorkerOptions, stopping: asyncio
     client, storage = await connect(options.address), Storage(options.storage)
     for name in [name for name in os.environ if name.startswith(_SECRET_SETTINGS)]:
         del os.environ[name]  # or an agent's shell could read it
+    sys.setswitchinterval(_THREAD_TURN_SECONDS)
     await _require_namespace(client, options.address)
     await asyncio.to_thread(storage.create)
     workers = []
