@@ -150,7 +150,6 @@ def test_one_worker_serves_two_files_of_the_same_name(serve, tmp_path):
     assert cluster.server.flow("run", other, f"--queue={cluster.id}").output == {"r": "other"}
 
 
-@pytest.mark.xfail(reason="a module that is imported late is read from disk again", strict=False)
 def test_a_worker_keeps_the_code_that_it_started_with(serve, tmp_path):
     cluster = serve(alone(script("a", "import steps; return steps.X", outputs={"x": INT})), workers=0)
     deployed = save(tmp_path / "machine", json.loads(cluster.file.read_text()))

@@ -288,6 +288,12 @@ def test_a_result_is_recorded_under_the_code_that_gave_it(bench):
     assert bench.run(content, "new", rerun_of="r").output == {"x": "new"}
 
 
+def test_a_late_import_runs_the_code_that_the_run_began_with(bench):
+    (bench.folder / "rule.py").write_text("X = 'old'")
+    body = "(ctx.workspace.parent / 'rule.py').write_text('X = 0')\nimport rule\nreturn rule.X"
+    assert bench.run(alone(script("a", body, None, {"x": TEXT}))).output == {"x": "old"}
+
+
 def test_an_answer_after_subflows_that_a_memo_served_is_reused(bench):
     content = fan(subflow("s", chain(bench.node("a")), deterministic=True), [1, 1])
     content["nodes"].append(human("ask"))

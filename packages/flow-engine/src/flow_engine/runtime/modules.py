@@ -60,13 +60,19 @@ class FolderModules:
             files = self.local_files([name])
             if not files and (spec := _installed_spec(name)) and spec.has_location and spec.origin:
                 files = [Path(spec.origin)]
-            self._sources[name] = _file_digests(files)
+            self._sources[name] = self._file_digests(files)
         return self._sources[name]
 
     def sources_of_inline(self, code: str) -> list[str]:
         if "import" in code and code not in self._inline_sources:
-            self._inline_sources[code] = _file_digests(self.local_files(imported_names(code, "")))
+            self._inline_sources[code] = self._file_digests(self.local_files(imported_names(code, "")))
         return self._inline_sources.get(code, [])
+
+    def _file_digests(self, files: list[Path]) -> list[str]:
+        import hashlib
+
+        texts = (self._finder.source_of(str(file)).replace(b"\r\n", b"\n") for file in files)
+        return [hashlib.sha256(text).hexdigest() for text in texts]
 
     def local_files(self, names: Sequence[str]) -> list[Path]:
         """The folder's files that importing these modules can run."""
@@ -91,12 +97,6 @@ def _installed_spec(name: str) -> ModuleSpec | None:
         return importlib.util.find_spec(name)
     except (ImportError, ValueError):
         return None
-
-
-def _file_digests(files: list[Path]) -> list[str]:
-    import hashlib
-
-    return [hashlib.sha256(file.read_bytes().replace(b"\r\n", b"\n")).hexdigest() for file in files]
 
 
 @lru_cache(maxsize=1024)
@@ -131,6 +131,7 @@ class _FolderFinder:
         self._name, self._folder = name, folder
         self._local: dict[str, bool] = {}
         self._modules = [name]
+        self._texts: dict[str, bytes] = {}
         self._builtins = vars(builtins) | {"__import__": self._import}
 
     def install(self) -> None:
@@ -142,6 +143,12 @@ class _FolderFinder:
         _finders.pop(self._name, None)
         for name in self._modules:
             sys.modules.pop(name, None)
+
+    def source_of(self, file: str) -> bytes:
+        """A file as it was first read, so that the code which runs is the code that was fingerprinted."""
+        if file not in self._texts:
+            self._texts[file] = Path(file).read_bytes()
+        return self._texts[file]
 
     def adopt(self, module: ModuleType) -> None:
         vars(module)["__builtins__"] = self._builtins
@@ -194,5 +201,6 @@ class _FreshLoader(SourceFileLoader):
     """Skips bytecode caches, which miss an edit made within the same second."""
 
     def exec_module(self, module: ModuleType) -> None:
-        _finders[self.name.partition(".")[0]].adopt(module)
-        exec(compile(self.get_data(self.path), self.path, "exec", dont_inherit=True), vars(module))
+        finder = _finders[self.name.partition(".")[0]]
+        finder.adopt(module)
+        exec(compile(finder.source_of(self.path), self.path, "exec", dont_inherit=True), vars(module))
