@@ -43,7 +43,8 @@ MOST_DELIVERIES = 5  # or a script that kills its process would take down every 
 # Past these, nothing is sent until the workflow has continued as new. They leave room for a full window of
 # results below Temporal's 51,200 events and 50 MB.
 _MOST_EVENTS, _MOST_HISTORY_BYTES = 10_000, 8_000_000
-_MOST_TASK_BYTES = 1_500_000  # escaping may double this, and a message holds 4 MB
+# Escaping may double this, and the server commits it with up to 2 MB of results, in at most 4 MB.
+_MOST_TASK_BYTES = 600_000
 _HEARTBEATS_A_SECOND = 50  # for a whole run, since each takes the server's lock on it
 _MEMO_SECONDS = 10
 _TICK_SECONDS = 0.001
