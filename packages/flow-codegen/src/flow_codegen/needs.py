@@ -14,7 +14,8 @@ from flow_engine.runtime.errors import NodeError
 from flow_engine.runtime.modules import FolderModules, imported_names
 from flow_engine.runtime.ports import is_plain_schema
 from flow_schema import Node, Workflow
-from flow_schema.expressions import comparisons_in, parse_condition, parse_path, parse_template, paths_in
+from flow_schema.conditions import comparisons_in, parse_condition
+from flow_schema.expressions import parse_path, parse_template, paths_in
 from flow_schema.fields import BUILT_IN_TOOLS
 
 from .errors import BundleError

@@ -10,25 +10,19 @@ from collections import Counter
 from collections.abc import Collection, Mapping
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from flow_schema.expressions import (
-    ParsedCondition,
-    ParsedLogic,
-    ParsedPath,
-    ParsedTemplate,
-    compile_query,
-    parse_condition,
-    parse_path,
-    parse_template,
-)
-from flow_schema.topology import loop_regions, successors_of, topological_order, with_decisions
+from flow_schema.expressions import ParsedPath, ParsedTemplate, compile_query, parse_path, parse_template
+from flow_schema.topology import Arc, successors_of, topological_order
 
-from .runtime.expressions import Condition, Lookup, Template, combination, comparison
+from .runtime.expressions import Lookup, Template
 from .runtime.modules import FolderModules
 from .runtime.plan import Link, Loop, Plan, Step
 from .runtime.ports import JsonSchema, ValuePort
 from .runtime.scripts import ScriptWork
+
+if TYPE_CHECKING:
+    from .runtime.conditions import Condition
 
 Schemas = Mapping[str, JsonSchema]
 
@@ -125,9 +119,7 @@ class Builder:
         origin = plan.start if source == "$in" else self._steps[source]
         step = None if target == "$output" else self._steps[target]
         link = Link(len(plan.links), None if source == "$in" else origin, step, f"{source!r}->{target!r}")
-        link.guard = (
-            _make_condition(parse_condition(when, origin.outputs)) if isinstance(when, dict) else when
-        )
+        link.guard = _make_condition(when, origin.outputs) if isinstance(when, dict) else when
         link.loop_max, link.strict, link.concat = loop, strict, fan_in == "concat" and when != "failed"
         for key, name in map.items():
             port = (
@@ -166,24 +158,28 @@ class Builder:
         forward = successors_of(
             len(plan.steps), [(source, target) for source, target, loop in joins if not loop]
         )
-        regions = loop_regions(forward, [(source, target) for source, target, loop in joins if loop])
-        count = len(plan.steps)
-        for number, region in enumerate(regions):
-            reruns = region.members + [count + other for other in region.nested + region.reopened]
-            restarts = [
-                link for inner in region.nested for link in plan.steps[regions[inner].head].loop_links
-            ]
-            plan.loops.append(
-                Loop(count + number, plan.steps[region.head], region.members, region.exits, reruns, restarts)
-            )
-        plan.successors = with_decisions(forward, regions)
+        plan.successors = forward
+        if backward := [(source, target) for source, target, loop in joins if loop]:
+            _add_loops(plan, backward)
         waits = Counter(target for targets in plan.successors for target in targets)
         plan.wait_counts = [waits[vertex] for vertex in range(len(plan.successors))]
-        plan.first = [vertex for vertex in range(count) if not waits[vertex]]
+        plan.first = [vertex for vertex in range(len(plan.steps)) if not waits[vertex]]
         writers = Counter(port.name for link in plan.links if not link.target for _, port in link.mapping)
         if any(number > 1 for number in writers.values()):
             plan.below = _descendant_masks(forward)
         return plan
+
+
+def _add_loops(plan: Plan, backward: list[Arc]) -> None:
+    from flow_schema.loops import loop_regions, with_decisions
+
+    regions, count = loop_regions(plan.successors, backward), len(plan.steps)
+    for number, region in enumerate(regions):
+        reruns = region.members + [count + other for other in region.nested + region.reopened]
+        restarts = [link for inner in region.nested for link in plan.steps[regions[inner].head].loop_links]
+        head = plan.steps[region.head]
+        plan.loops.append(Loop(count + number, head, region.members, region.exits, reruns, restarts))
+    plan.successors = with_decisions(plan.successors, regions)
 
 
 def _gathered_ports(step: Step) -> list[ValuePort]:
@@ -238,10 +234,15 @@ def _make_template(parts: ParsedTemplate) -> Template:
     return Template([part if isinstance(part, str) else _make_lookup(part) for part in parts])
 
 
-def _make_condition(parsed: ParsedCondition) -> Condition:
-    if isinstance(parsed, ParsedLogic):
-        return combination(parsed.operator, [_make_condition(inner) for inner in parsed.conditions])
-    value, text = (
-        _make_template(side) if isinstance(side, tuple) else side for side in (parsed.value, parsed.text)
-    )
-    return comparison(parsed.operator, value, text)
+def _make_condition(when: dict[str, Any], ports: Collection[str]) -> Condition:
+    from flow_schema.conditions import ParsedLogic, parse_condition
+
+    from .runtime.conditions import combination, comparison
+
+    def make(parsed: Any) -> Condition:
+        if isinstance(parsed, ParsedLogic):
+            return combination(parsed.operator, list(map(make, parsed.conditions)))
+        sides = (_make_template(side) if isinstance(side, tuple) else side for side in parsed[1:])
+        return comparison(parsed.operator, *sides)
+
+    return make(parse_condition(when, ports))

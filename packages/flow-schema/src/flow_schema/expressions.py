@@ -1,14 +1,11 @@
-"""The syntax of paths, templates and conditions. Generated modules carry this file."""
+"""The syntax of paths and templates. Generated modules carry this file."""
 
 from __future__ import annotations
 
-import json
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 from functools import cache, lru_cache
 from typing import Any, NamedTuple
-
-COMPARISONS = ("equals", "contains", "gt", "gte", "lt", "lte")
 
 _PATH_STEP = re.compile(r"""\.(\w[\w-]*)|\[\s*(?:(-?[0-9]{1,18})|'([^'\\]*)'|"([^"\\]*)")\s*\]""")
 _QUOTED = r"""'(?:[^'\\]|\\.)*'|"(?:[^"\\]|\\.)*\""""
@@ -34,20 +31,6 @@ class ParsedPath(NamedTuple):
 
 
 ParsedTemplate = tuple[str | ParsedPath, ...]
-
-
-class ParsedComparison(NamedTuple):
-    operator: str
-    value: ParsedTemplate | float
-    text: ParsedTemplate | float
-
-
-class ParsedLogic(NamedTuple):
-    operator: str
-    conditions: tuple[ParsedComparison | ParsedLogic, ...]
-
-
-ParsedCondition = ParsedComparison | ParsedLogic
 
 
 def parse_path(text: str, ports: Collection[str]) -> ParsedPath:
@@ -106,30 +89,6 @@ def parse_template(text: str, ports: Collection[str]) -> ParsedTemplate:
             parts.append(parse_path(found[1].strip(), ports))
     parts.append(text[position:])
     return tuple(part for part in parts if part)
-
-
-def parse_condition(condition: dict[str, Any], ports: Collection[str]) -> ParsedCondition:
-    """Parse a condition whose form is already known to be right."""
-    ((operator, operands),) = condition.items()
-    if operator in COMPARISONS:
-        value, text = (_parse_operand(operands[side], ports) for side in ("value", "text"))
-        return ParsedComparison(operator, value, text)
-    conditions = [operands] if operator == "not" else operands
-    return ParsedLogic(operator, tuple(parse_condition(inner, ports) for inner in conditions))
-
-
-def _parse_operand(operand: str | float, ports: Collection[str]) -> ParsedTemplate | float:
-    if isinstance(operand, bool):
-        return (json.dumps(operand),)
-    return parse_template(operand, ports) if isinstance(operand, str) else operand
-
-
-def comparisons_in(condition: ParsedCondition) -> Iterator[ParsedComparison]:
-    if isinstance(condition, ParsedComparison):
-        yield condition
-    else:
-        for inner in condition.conditions:
-            yield from comparisons_in(inner)
 
 
 def paths_in(template: ParsedTemplate | float) -> list[ParsedPath]:

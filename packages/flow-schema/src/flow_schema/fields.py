@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
+from .conditions import COMPARISONS
 from .diagnostics import Place, Report
-from .expressions import COMPARISONS
 from .shapes import Choice, Defined, Either, ListOf, MapOf, Name, Number, OneField, Record, Shape
 
 PROVIDERS = ("openai", "anthropic", "google", "copilot", "ollama", "openrouter")

@@ -8,7 +8,8 @@ from typing import Any
 
 from flow_engine.inspection import Entry
 from flow_engine.runtime.plan import address_part
-from flow_schema.topology import loop_regions, successors_of, with_decisions
+from flow_schema.loops import loop_regions, with_decisions
+from flow_schema.topology import successors_of
 
 from .journals import name_of
 

@@ -8,12 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
-from .expressions import Condition, Lookup, Template
+from .expressions import Lookup, Template
 from .ports import ValuePort
 from .values import Values, digest_of
 
 if TYPE_CHECKING:
     from .activations import Activation
+    from .conditions import Condition
     from .environment import Environment
 
 _ADDRESS_SYNTAX = re.compile(r"[%/#@=\[\]]")

@@ -12,10 +12,11 @@ from contextlib import suppress
 from functools import reduce
 from operator import and_
 
+from ..conditions import ParsedCondition, ParsedLogic, parse_condition
 from ..draft import Draft
-from ..expressions import ExpressionError, ParsedCondition, ParsedLogic, parse_condition, paths_in
+from ..expressions import ExpressionError, paths_in
+from ..loops import bits_of
 from ..model import IN, Edge, Node
-from ..topology import bits_of
 
 _Fact = tuple[tuple[str, Hashable], Hashable]
 

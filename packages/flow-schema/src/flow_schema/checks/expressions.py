@@ -4,17 +4,10 @@ from __future__ import annotations
 
 from typing import Any
 
+from ..conditions import ParsedComparison, comparisons_in, parse_condition
 from ..diagnostics import Place
 from ..draft import Draft
-from ..expressions import (
-    ExpressionError,
-    ParsedComparison,
-    ParsedPath,
-    comparisons_in,
-    parse_condition,
-    parse_template,
-    paths_in,
-)
+from ..expressions import ExpressionError, ParsedPath, parse_template, paths_in
 from ..inference import MismatchError, carried_schema, schema_at, types_of
 from ..model import Edge, Node, Port, Schema
 

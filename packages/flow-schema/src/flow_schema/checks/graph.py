@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from ..draft import Draft
+from ..loops import LoopRegion, loop_regions, with_decisions
 from ..model import Edge
-from ..topology import LoopRegion, loop_regions, successors_of, topological_order, with_decisions
+from ..topology import successors_of, topological_order
 
 
 def check_graph(draft: Draft) -> list[str]:
