@@ -63,9 +63,7 @@ class Run:
         self._followers: dict[tuple[str, str], list[Activation]] = {}  # wait for an equal activation to end
         self._leading: dict[Activation, tuple[str, str]] = {}
         self._backing_off: dict[Activation, None] = {}
-        self._left_behind: dict[
-            Activation, list[Activation]
-        ] = {}  # overdue attempts, by what would repeat them
+        self._left_behind: dict[Activation, list[Activation]] = {}  # overdue attempts within each
         self._in_flight = self._begun = self._halts_seen = 0
         self._is_resumed = bool(history.settled or history.retries or history.unfinished)
         environment.tokens, environment.cost = history.tokens, history.cost
