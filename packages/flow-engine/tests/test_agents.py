@@ -17,8 +17,8 @@ from support.model_server import Hang, HttpError, ModelServer, Reply, Usage, cal
 
 MODELS = {
     "openai": "gpt-4o",
-    "anthropic": "claude-sonnet-4-5",
-    "google": "gemini-2.5-flash",
+    "anthropic": "claude-sonnet-5-5",
+    "google": "gemini-3.5-flash-lite",
     "copilot": "gpt-4o",
     "ollama": "llama3",
     "openrouter": "openai/gpt-4o",
@@ -65,7 +65,7 @@ def test_every_provider_streams_text_and_counts_cache_tokens(serve, run, provide
 
 def test_cost_is_reported_only_for_a_known_model(serve, run):
     with serve(lambda _: "hi"):
-        assert run(alone(agent("a")), "anthropic").envelope["context"]["costUsd"] == pytest.approx(105e-6)
+        assert run(alone(agent("a")), "anthropic").envelope["context"]["costUsd"] == pytest.approx(70e-6)
         assert "costUsd" not in run(alone(agent("a", model="home-made"))).envelope["context"]
 
 
@@ -252,10 +252,10 @@ def test_web_search_uses_the_providers_own(serve, run, provider, wire):
 
 def test_web_search_through_another_model(serve, run):
     with serve([call("web_search", query="tides"), "the moon", "done"]) as server:
-        result = run(alone(agent("a", web_search=True, web_search_model="gpt-5")))
+        result = run(alone(agent("a", web_search=True, web_search_model="gpt-6.1-sol")))
     assert [(request.model, request.wire) for request in server.requests] == [
         ("gpt-4o", "chat"),
-        ("gpt-5", "responses"),
+        ("gpt-6.1-sol", "responses"),
         ("gpt-4o", "chat"),
     ]
     assert (server.requests[2].last.text, result.runtime["tokens_used"]) == ("the moon", 45)

@@ -302,6 +302,16 @@ def test_an_answer_after_subflows_that_a_memo_served_is_reused(bench):
     assert (bench.run(content, "new", rerun_of="r").output, bench.calls) == ({"results": [2, 2]}, [])
 
 
+def test_a_run_that_ends_while_it_is_being_read_comes_with_its_result(bench, monkeypatch):
+    bench.run(chain(bench.node("a")))
+    ended = bench.store.get("r")
+    bench.store.claim(ended | {"status": "running", "envelope": None}, {}, is_new=False)
+    monkeypatch.setattr(
+        "flow_engine.runtime.sqlite_store.is_owner_alive", lambda *_: bench.store.release(ended)
+    )
+    assert bench.store.get("r") == ended
+
+
 def stored_bytes(store):
     store.close()
     return sum(file.stat().st_size for file in store.folder.glob("runs.*"))

@@ -96,7 +96,10 @@ class SQLiteCheckpointStore:
         ):
             info: RunInfo = json.loads(self._verified(details, checksum))
             info.update(zip(SUMMARY_COLUMNS, summary, strict=True))  # type: ignore[typeddict-item]
-            info["status"] = self.true_status(run_id, info["status"], owner)
+            status = self.true_status(run_id, info["status"], owner)
+            if status not in (info["status"], "interrupted"):
+                return self.get(run_id)  # it has just ended, so the rest of the row is out of date too
+            info["status"] = status
             return info
         return None
 
