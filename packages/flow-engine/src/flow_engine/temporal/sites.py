@@ -35,6 +35,7 @@ class SharedBudget(Environment):
     def spend(self, activation: Activation, tokens: int, cost: float | None = None) -> None:
         super().spend(activation, tokens, cost)
         if self.settings.max_tokens is not None and tokens:
+            self._asked_at = 0.0  # however quick the reply was, other workers may have spent meanwhile
             report = [ticket_of(activation), *self._unreported(activation)]
             with suppress(Exception):  # it then goes with the next report, or with the outcome
                 self._call(self._handle.signal("spent", args=report, rpc_timeout=ASK_TIMEOUT))
