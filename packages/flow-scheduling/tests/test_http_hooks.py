@@ -90,7 +90,7 @@ def test_bad_events_are_refused_with_their_cause(install, listener):
         (b"\xff\xff\xff", 400, "not valid JSON"),
         (b'{"n": 1, "n": 2}', 400, "'n' is repeated"),
         (b'{"n": NaN}', 400, "NaN"),
-        (b"[" * 4000, 400, "nest"),
+        (b"[" * 2000 + b"]" * 2000, 400, "nest"),
         (b"[1]", 400, "expected a JSON object"),
         ({"text": "x"}, 400, "missing input 'n'"),
         ({"text": "x", "n": "\ud800"}, 400, "input 'n': expected integer"),

@@ -163,7 +163,7 @@ class TestFinding:
         finder = SuiteFinder()
         for name in "abc":
             load_suite(*finder.find(tmp_path / f"{name}.json")[0])
-        assert [each.args for each in listings.mock_calls].count((tmp_path,)) == 1
+        assert [str(each.args[0]) for each in listings.mock_calls].count(str(tmp_path)) == 1
 
     def test_paths_start_at_the_suite(self, review, tmp_path):
         workflow = save(tmp_path, review)
