@@ -8,11 +8,13 @@ import select
 import shlex
 import subprocess
 import sys
+import threading
 from types import SimpleNamespace
 
 import pytest
 from textual import events
 from textual.keys import key_to_character
+from textual.widget import Widget
 
 from flow_cli.builder.app import Builder
 from flow_cli.builder.dialogs import KEYS
@@ -162,6 +164,28 @@ def test_refused_text_stays_until_it_is_mended(path):
         await user.sees("→ other2")
 
     drive(path, steps)
+
+
+def test_work_that_ends_while_the_builder_closes_does_no_harm(path, monkeypatch):
+    closing, check = threading.Event(), Editor.check
+    monkeypatch.setattr(Editor, "check", lambda *arguments: closing.wait(60) and check(*arguments))
+
+    class LastToClose(Widget):
+        async def on_unmount(self):
+            while len(self.screen.children) > 1:
+                await asyncio.sleep(0.01)
+            closing.set()
+            path.write_text(path.read_text().replace("other", "theirs"))
+            while self.app.return_code is None and (self.app.editor.changed_on_disk() or self.is_busy()):
+                await asyncio.sleep(0.01)
+
+        def is_busy(self):
+            return any(worker.node is self.screen for worker in self.app.workers)
+
+    async def steps(user):
+        await user.app.screen.mount(LastToClose())
+
+    assert not drive(path, steps).return_code
 
 
 def test_keys_that_arrive_at_once_act_in_their_order(path):

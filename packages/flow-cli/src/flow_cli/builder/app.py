@@ -42,7 +42,7 @@ class Builder(OrderedApp):
 
     def _follow_disk(self) -> None:
         """With nothing here to lose, another program's change is taken at once."""
-        if self.screen is self._workbench and not self.editor.is_dirty:
+        if self._workbench.is_active and not self.editor.is_dirty:
             with suppress(OSError, WorkflowValidationError):  # it may be half written; saving will ask
                 if self.editor.changed_on_disk():
                     self._reload()

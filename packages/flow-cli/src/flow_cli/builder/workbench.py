@@ -64,18 +64,21 @@ class Workbench(Screen[None]):
         super().__init__()
         self._editor = editor
         self._navigator, self._diagram = Navigator(editor), Diagram()
+        # Kept, not looked up: a check may end while the screen is being taken down.
+        self._file, self._tally = Static(id="file"), Static(id="tally")
+        self._signature, self._first_problems = Static(id="signature"), Static(id="problems")
         self._problems: Sequence[Diagnostic] = ()
         self._drawn: tuple[Any, bool] = (None, False)
 
     def compose(self) -> ComposeResult:
         with Horizontal(id="top"):
-            yield Static(id="file")
-            yield Static(id="tally")
+            yield self._file
+            yield self._tally
         with Horizontal(id="panes"):
             yield self._navigator
             yield self._diagram
-        yield Static(id="signature")
-        yield Static(id="problems")
+        yield self._signature
+        yield self._first_problems
         yield Footer()
 
     def on_mount(self) -> None:
@@ -89,17 +92,15 @@ class Workbench(Screen[None]):
 
     def show_file_state(self) -> None:
         state = (" · unsaved", "yellow") if self._editor.is_dirty else (" · saved", "dim")
-        self.query_one("#file", Static).update(
-            Text.assemble((shorten(self._editor.path.name), "bold"), state)
-        )
+        self._file.update(Text.assemble((shorten(self._editor.path.name), "bold"), state))
 
     @work(exclusive=True, group="check")
     async def _check(self) -> None:
         self._problems, signature = await in_background(partial(self._editor.check, self._editor.document))
         self._navigator.mark(marks_of(self._problems, self._editor))
-        self.query_one("#tally", Static).update(tally(self._problems))
-        self.query_one("#problems", Static).update(problems_text(self._problems, 2))
-        self.query_one("#signature", Static).update(signature_text(signature, self._editor.document))
+        self._tally.update(tally(self._problems))
+        self._first_problems.update(problems_text(self._problems, 2))
+        self._signature.update(signature_text(signature, self._editor.document))
 
     def on_navigator_moved(self) -> None:
         self._diagram.select(self._navigator.subject.vertex)
