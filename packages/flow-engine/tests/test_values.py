@@ -7,6 +7,11 @@ from flow_schema import parse_workflow
 from support.documents import ANY, BOOL, INT, TEXT, alone, array, document, edge, human, script
 
 NUMBER = {"type": "number"}
+OR_NULL = {"anyOf": [TEXT, {"type": "null"}]}
+
+
+def by_reference(schema):
+    return {"$ref": "#/$defs/the%20type", "$defs": {"the type": schema}}
 
 
 def returned(expression, schema):
@@ -28,6 +33,13 @@ def returned(expression, schema):
         ("'[1, 2]'", array(INT), [1, 2]),
         ("{'b': 1, 'a': True}", TEXT, '{"a": true, "b": 1}'),
         ("'41'", {"type": ["integer", "string"]}, "41"),
+        ("'41'", by_reference(INT), 41),
+        ("3.0", by_reference(INT), 3),
+        ("'yes'", {"allOf": [{"description": "a flag"}, BOOL]}, True),
+        ("41", OR_NULL, "41"),
+        ("None", OR_NULL, None),
+        ("1", {"enum": ["1", "2"]}, "1"),
+        ("41", {"anyOf": [TEXT, {"minimum": 1}]}, 41),
         ("(1, {2: (3,)})", ANY, [1, {"2": [3]}]),
         ("None", {"type": ["integer", "null"]}, None),
         ("{}", {"type": "object", "properties": {"n": {"default": 1}}}, {}),
@@ -42,6 +54,7 @@ def test_conversions_lose_nothing(expression, schema, expected):
     [
         ("3.7", INT),
         ("True", INT),
+        ("'3.7'", by_reference(INT)),
         ("19.995", {"type": "number", "multipleOf": 0.01}),
         ("10**5000", INT),
         ("[1, -(10**5000)]", ANY),

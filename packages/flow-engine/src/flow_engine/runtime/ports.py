@@ -113,6 +113,14 @@ def compile_check(schema: JsonSchema) -> Check:
     return library_check(schema)
 
 
+def _types_of_port(schema: JsonSchema) -> list[str]:
+    if "type" in schema or is_plain_schema(schema):
+        return schema_types(schema)
+    from .validators import implied_types
+
+    return implied_types(schema)
+
+
 class ValuePort:
     """A value whose class is `exact` is known to fit, which spares the commonest case any further work."""
 
@@ -130,10 +138,10 @@ class ValuePort:
 
     def __init__(self, name: str, schema: JsonSchema, required: bool = True) -> None:
         self.name, self.schema, self.required = name, schema, required
-        self.types = schema_types(schema)
+        self.types = _types_of_port(schema)
         self._check = compile_check(schema)
         self._whole = "integer" in self.types and "number" not in self.types
-        self._make_integers = _integer_maker(schema)
+        self._make_integers = _integer_maker(schema | {"type": self.types})
         self.nullable = self._check(None) is None
         is_scalar = self.types in (["string"], ["integer"], ["boolean"]) and is_plain_schema(schema)
         self.exact = _CLASSES[self.types[0]][0] if is_scalar else None

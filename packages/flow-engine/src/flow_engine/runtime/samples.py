@@ -64,12 +64,9 @@ class _Sampler:
             yield from self._of_type(kind, schema, depth + 1)
 
     def _resolve(self, reference: str) -> Any:
-        target: Any = self._root
-        for step in reference.split("/")[1:]:
-            target = target[
-                int(step) if isinstance(target, list) else step.replace("~1", "/").replace("~0", "~")
-            ]
-        return target
+        from .validators import referred_schema
+
+        return referred_schema(self._root, reference)
 
     def _of_type(self, kind: str, schema: JsonSchema, depth: int) -> Iterator[Any]:
         if kind == "string":

@@ -1,4 +1,4 @@
-"""Check values against schemas that say more than types."""
+"""Schemas that say more than types: check values against them, and find the types that they imply."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from typing import Any
 
-from .ports import ANNOTATIONS, Check, JsonSchema
+from .ports import ANNOTATIONS, Check, JsonSchema, schema_types
 from .values import brief
 
 _FAST_LIMITS = ANNOTATIONS | {
@@ -16,6 +16,39 @@ _FAST_LIMITS = ANNOTATIONS | {
     *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum"),
 }
 _UUID = r"^[0-9a-fA-F]{8}(-[0-9a-fA-F]{4}){3}-[0-9a-fA-F]{12}\Z"
+
+
+def referred_schema(root: JsonSchema, reference: str) -> Any:
+    from urllib.parse import unquote
+
+    target: Any = root
+    for step in unquote(reference).split("/")[1:]:
+        target = target[int(step) if isinstance(target, list) else step.replace("~1", "/").replace("~0", "~")]
+    return target
+
+
+def implied_types(root: JsonSchema) -> list[str]:
+    """The types that a schema names indirectly, as those made by pydantic do. None if it leaves them open."""
+
+    @cache
+    def behind(reference: str) -> list[str]:
+        return of(referred_schema(root, reference))
+
+    def of(schema: Any) -> list[str]:
+        if not isinstance(schema, dict):
+            return []
+        if "type" in schema:
+            return schema_types(schema)
+        if {type(value) for value in schema.get("enum", [schema.get("const")])} == {str}:
+            return ["string"]
+        found = [behind(schema["$ref"])] if "$ref" in schema else []
+        found += map(of, schema.get("allOf", ()))
+        options = list(map(of, schema.get("anyOf") or schema.get("oneOf", ())))
+        if all(options):
+            found.append(list(dict.fromkeys(name for option in options for name in option)))
+        return next(filter(None, found), [])
+
+    return of(root)
 
 
 def library_check(schema: JsonSchema) -> Check:

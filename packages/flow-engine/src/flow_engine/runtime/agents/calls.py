@@ -11,7 +11,7 @@ from ..environment import Environment
 from ..errors import NodeError
 from ..events import AgentText, AgentToolCall, AgentToolResult
 from ..plan import ModelChoice
-from ..ports import ValuePort, is_plain_schema, read_outputs
+from ..ports import ValuePort, is_plain_schema, read_outputs, schema_types
 from ..results import object_schema
 from ..values import Values, copy_value
 from .secrets import secrets_of
@@ -27,7 +27,7 @@ class ResultForm:
         only = next(iter(ports.values())) if len(ports) == 1 else None
         self.is_text = not ports or bool(only and only.types == ["string"] and is_plain_schema(only.schema))
         self.schema = object_schema(ports)
-        self._whole = only if only and only.types == ["object"] and only.required else None
+        self._whole = only if only and schema_types(only.schema) == ["object"] and only.required else None
         if self._whole:
             definitions = {key: value for key, value in self.schema.items() if key == "$defs"}
             self.schema = self.schema["properties"][self._whole.name] | definitions
