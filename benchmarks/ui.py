@@ -5,14 +5,13 @@ from __future__ import annotations
 import statistics
 import sys
 import tempfile
-from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
 from flow_engine import SQLiteCheckpointStore, execute_sync
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
-from support.documents import document, edge, fan, increment, load, save, subflow
+from support.documents import chain, fan, increment, load, save, subflow
 from support.ui import CHROMIUM, Ui, chromium
 
 COUNT = 10_000
@@ -37,20 +36,18 @@ WHEN_DRAWN = """async (selector) => {
 
 
 def record_runs(folder: Path) -> None:
-    def chain(length: int) -> Any:
-        names = [f"step{number}" for number in range(length)]
-        edges = [edge(*ends, "x") for ends in pairwise(["$in", *names, "$output"])]
-        return document(map(increment, names), edges, state={"x": 0})
+    def steps(count: int) -> Any:
+        return chain(*(increment(f"step{number}") for number in range(count)))
 
     items = list(range(COUNT))
     large = {
         "scripts": fan(increment("work"), items),
-        "subflows": fan(subflow("work", chain(2)), items),
-        "chain": chain(NODES),
+        "subflows": fan(subflow("work", steps(2)), items),
+        "chain": steps(NODES),
     }
     save(folder, large["chain"])
     with SQLiteCheckpointStore(folder / "runs") as store:
-        small = load(folder, chain(1))
+        small = load(folder, steps(1))
         for _ in range(COUNT - len(large)):
             execute_sync(small, checkpoint=store)
         for name, content in large.items():

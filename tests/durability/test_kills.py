@@ -9,7 +9,7 @@ import pytest
 
 from flow_engine import SQLiteCheckpointStore
 from support.command import FLOW, flow
-from support.documents import INT, document, edge, fan, save, script, subflow, when
+from support.documents import INT, chain, edge, fan, save, script, subflow, when
 from support.processes import result_of, started, wait_until
 
 LOGGED = """
@@ -24,15 +24,9 @@ def counter(id):
     return script(id, LOGGED + "return x + 1", {"x": INT}, {"x": INT})
 
 
-def chain(nodes):
-    names = [node["id"] for node in nodes]
-    edges = [edge(a, b, "x") for a, b in zip(["$in", *names], [*names, "$output"], strict=True)]
-    return document(nodes, edges, state={"x": 0})
-
-
 def loop_fed_from_upstream():
     add = script("add", LOGGED + "return x + step", {"x": INT, "step": INT}, {"x": INT})
-    content = chain([counter("first"), add, counter("check"), counter("last")])
+    content = chain(counter("first"), add, counter("check"), counter("last"))
     content["edges"] += [
         edge("first", "add", "x:step"),
         edge("check", "add", "x", **{"while": when("x", "lt", 60)}),
@@ -41,16 +35,16 @@ def loop_fed_from_upstream():
 
 
 def nested_subflows():
-    inner = chain([counter("a"), counter("b")])
+    inner = chain(counter("a"), counter("b"))
     return fan(
-        subflow("outer", chain([subflow("one", inner), subflow("two", inner)])),
+        subflow("outer", chain(subflow("one", inner), subflow("two", inner))),
         [*range(15)],
         fan_max_concurrency=2,
     )
 
 
 SHAPES = {
-    "chain": (chain([counter(f"n{number}") for number in range(60)]), 60, {"x": 60}),
+    "chain": (chain(*(counter(f"n{number}") for number in range(60))), 60, {"x": 60}),
     "loop": (loop_fed_from_upstream(), 62, {"x": 62}),
     "fan-out": (fan(counter("w"), [*range(200)], fan_max_concurrency=8), 200, {"results": [*range(1, 201)]}),
     "subflows": (nested_subflows(), 60, {"results": [*range(4, 19)]}),

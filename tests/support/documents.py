@@ -2,6 +2,7 @@
 
 import json
 import textwrap
+from itertools import pairwise
 
 from flow_schema import parse_workflow
 
@@ -82,6 +83,12 @@ def alone(node, **fields):
     """A workflow of one node, with all its outputs going to `$output`."""
     names = " ".join(port["name"] for port in node["outputs"])
     return document([node], [edge(node["id"], "$output", names)], **fields)
+
+
+def chain(*nodes):
+    """A workflow that passes `x` from `$in` through the nodes to `$output`."""
+    names = ["$in", *(node["id"] for node in nodes), "$output"]
+    return document(nodes, [edge(*ends, "x") for ends in pairwise(names)], state={"x": 0})
 
 
 def fan(worker, items, port="x", output="x", **fields):

@@ -10,6 +10,7 @@ from support.documents import (
     agent,
     alone,
     array,
+    chain,
     document,
     edge,
     fan,
@@ -60,12 +61,6 @@ class Bench:
 def bench(tmp_path):
     with SQLiteCheckpointStore(tmp_path / "store") as store:
         yield Bench(tmp_path, store)
-
-
-def chain(*nodes):
-    names = [node["id"] for node in nodes]
-    edges = [edge(a, b, "x") for a, b in zip(["$in", *names], [*names, "$output"], strict=True)]
-    return document(nodes, edges, state={"x": 0})
 
 
 def test_a_resume_retries_only_what_failed_and_then_returns_the_result(bench):

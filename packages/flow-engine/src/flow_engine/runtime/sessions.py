@@ -127,7 +127,7 @@ class RunSession:
         signals = signals_from(self.options)
         answers = Answers(self.plan, signals)
         answers.give(self.options.get("answers") or {}, None)
-        reuse = None
+        history, reuse = History(self.plan), None
         if self.store and self.run_id:
             info: RunInfo = {
                 "id": self.run_id,
@@ -150,9 +150,9 @@ class RunSession:
                 "signals": {name: _stored_signal(name, value) for name, value in signals.items()},
                 "envelope": None,
             }
-            reuse = self._reuse(info, History(self.plan))
+            reuse = self._reuse(info, history)
             self._claim(info, is_new=True)
-        return self._make_run(environment, History(self.plan), answers, reuse)
+        return self._make_run(environment, history, answers, reuse)
 
     def _resume(self, environment: Environment, earlier: RunInfo) -> Run:
         assert self.store

@@ -73,9 +73,7 @@ class CliListener:
         raise NotImplementedError
 
     def excerpt(self, text: str) -> str:
-        """Secrets are hidden first, as one that is cut in two would not be found."""
-        text, half = self.call.secrets.hide(text.strip()), _EXCERPT_LENGTH // 2
-        return text if len(text) <= _EXCERPT_LENGTH else f"{text[:half]} [...] {text[-half:]}"
+        return self.call.secrets.excerpt(text.strip(), _EXCERPT_LENGTH)
 
 
 class CliBackend:

@@ -84,6 +84,13 @@ class Secrets:
             return {self.hide(key): self.hide(item) for key, item in value.items()}
         return [self.hide(item) for item in value] if isinstance(value, list) else value
 
+    def excerpt(self, text: str, limit: int) -> str:
+        """The start and the end of a long text. Secrets go first, as one cut in two would not be found."""
+        text, half = self.hide(text), limit // 2
+        if len(text) <= limit:
+            return text
+        return f"{text[:half]}\n[... {len(text) - 2 * half:,} characters left out ...]\n{text[-half:]}"
+
     def safe_length(self, text: str) -> int:
         """How much of a text cannot be the start of a secret, whatever follows."""
         starts = [

@@ -60,10 +60,7 @@ def _for_the_model(result: Any, secrets: Secrets) -> Any:
     if _is_media(result):
         return result
     text = result if isinstance(result, str) else to_json(result, fallback=str, bytes_mode="base64").decode()
-    text, half = secrets.hide(text.encode(errors="replace").decode()), MAX_TOOL_OUTPUT // 2
-    if len(text) <= MAX_TOOL_OUTPUT:
-        return text
-    return f"{text[:half]}\n[... {len(text) - 2 * half:,} characters left out ...]\n{text[-half:]}"
+    return secrets.excerpt(text.encode(errors="replace").decode(), MAX_TOOL_OUTPUT)
 
 
 def _is_media(item: Any) -> bool:
