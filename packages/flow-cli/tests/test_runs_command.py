@@ -98,3 +98,9 @@ def test_prune_spares_recent_and_paused_runs_unless_told(tmp_path):
     assert "is paused" in flow("runs", "prune", "paused").stderr
     assert flow("runs", "prune", "--older-than=0s", "--json").json == {"deleted": ["done"]}
     assert flow("runs", "prune", "paused", "--include-paused", "--json").json == {"deleted": ["paused"]}
+
+
+@pytest.mark.parametrize("command", [["resume"], ["rerun"], ["runs", "show"]])
+def test_a_run_that_is_not_here_may_be_on_temporal(command):
+    result = flow(*command, "elsewhere")
+    assert result.exit_code == 1 and "needs --temporal" in result.stdout + result.stderr

@@ -98,9 +98,12 @@ def _recorded_run(arguments: argparse.Namespace, options: RunOptions) -> RunInfo
     if not (store := options.get("checkpoint")):
         raise UsageError("--no-record leaves no way to find the run")
     if not (run := store.get(arguments.run)):
-        raise WorkflowExecutionError(
-            f"there is no run {arguments.run!r}; `flow runs list` shows those recorded"
+        hint = (
+            f"`flow runs list --temporal {arguments.temporal}` shows those recorded"
+            if arguments.temporal
+            else "`flow runs list` shows those recorded here, and a run on Temporal needs --temporal"
         )
+        raise WorkflowExecutionError(f"there is no run {arguments.run!r}; {hint}")
     return run
 
 

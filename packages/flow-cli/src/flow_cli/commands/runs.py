@@ -34,7 +34,9 @@ def _print_json(value: Any) -> None:
 def _read_run(folder: str | None, run_id: str) -> tuple[RunInfo, Timeline]:
     with SQLiteCheckpointStore(folder) as store:
         if not (run := store.get(run_id)):
-            raise click.ClickException(f"there is no run {run_id!r} in {store.folder}")
+            raise click.ClickException(
+                f"there is no run {run_id!r} in {store.folder}; a run on Temporal needs --temporal"
+            )
         return run, Timeline(store.records(run_id))
 
 
