@@ -86,10 +86,11 @@ class Secrets:
 
     def excerpt(self, text: str, limit: int) -> str:
         """The start and the end of a long text. Secrets go first, as one cut in two would not be found."""
-        text, half = self.hide(text), limit // 2
-        if len(text) <= limit:
-            return text
-        return f"{text[:half]}\n[... {len(text) - 2 * half:,} characters left out ...]\n{text[-half:]}"
+        safe: str = self.hide(text)
+        if len(safe) <= limit:
+            return safe
+        half = limit // 2
+        return f"{safe[:half]}\n[... {len(safe) - 2 * half:,} characters left out ...]\n{safe[-half:]}"
 
     def safe_length(self, text: str) -> int:
         """How much of a text cannot be the start of a secret, whatever follows."""
