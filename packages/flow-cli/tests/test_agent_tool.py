@@ -85,7 +85,7 @@ def test_cancelling_ends_every_process(tmp_path):
         return ids.split()
 
     ids = asyncio.run(start_and_cancel())
-    wait_until(lambda: not any(map(is_alive, ids)), 10)
+    wait_until(lambda: not any(map(is_alive, ids)))
 
 
 def test_importing_it_loads_no_sdk():

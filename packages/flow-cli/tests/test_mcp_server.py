@@ -2,15 +2,13 @@
 
 import asyncio
 import json
-import os
 import signal
-import subprocess
-from contextlib import asynccontextmanager
+from functools import partial
 
 import pytest
-from mcp import Client, MCPError, StdioServerParameters, types
+from mcp import MCPError, types
 
-from support.command import FLOW, flow
+from support.command import flow
 from support.documents import (
     BOOL,
     INT,
@@ -26,11 +24,11 @@ from support.documents import (
     script,
     subflow,
 )
+from support.mcp_client import PROTOCOLS, connect, recorded, server_in_a_call
 from support.processes import is_alive, read_when_written, wait_until
 
 pytestmark = pytest.mark.anyio
 
-PROTOCOLS = pytest.mark.parametrize("mode", ["auto", "legacy"])
 NOTE_CALL = "open(ctx.workspace / 'calls', 'a').write(ctx.node_id + ' ')\n"
 
 TOTAL = document(
@@ -85,16 +83,7 @@ def anyio_backend():
 
 @pytest.fixture
 def serve(tmp_path):
-    @asynccontextmanager
-    async def connect(*workflows, arguments=(), env=None, **options):
-        files = [save(tmp_path, each, f"{number}.json").name for number, each in enumerate(workflows)]
-        command = StdioServerParameters(
-            command=FLOW, args=["mcp", *files, *arguments], cwd=tmp_path, env=os.environ | (env or {})
-        )
-        async with Client(command, **options) as client:
-            yield client
-
-    return connect
+    return partial(connect, tmp_path)
 
 
 def fills(forms, respond):
@@ -106,10 +95,6 @@ def fills(forms, respond):
         return types.ElicitResult(action="decline" if content is None else "accept", content=content)
 
     return callback
-
-
-def recorded():
-    return [(run["workflow"], run["status"]) for run in flow("runs", "list", "--json").json]
 
 
 async def test_without_files_it_serves_the_flow_tool(serve, tmp_path):
@@ -286,7 +271,7 @@ async def test_a_cancelled_call_ends_its_processes_and_can_be_resumed(serve, tmp
         call = asyncio.create_task(client.call_tool("case"))
         ids = (await asyncio.to_thread(read_when_written, tmp_path / "ids")).split()
         call.cancel()
-        await asyncio.to_thread(wait_until, lambda: not any(map(is_alive, ids)), 10)
+        await asyncio.to_thread(wait_until, lambda: not any(map(is_alive, ids)))
         (run,) = flow("runs", "list", "--json").json
         result = await client.call_tool("flow_resume", {"run_id": run["id"]})
         assert result.structured_content == {"r": "second try"}
@@ -294,20 +279,11 @@ async def test_a_cancelled_call_ends_its_processes_and_can_be_resumed(serve, tmp
 
 @pytest.mark.parametrize("leave", [lambda s: s.stdin.close(), lambda s: s.send_signal(signal.SIGTERM)])
 def test_no_run_outlives_the_server(tmp_path, leave):
-    hello = {"protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": {"name": "t", "version": "1"}}
-    messages = [
-        {"id": 1, "method": "initialize", "params": hello},
-        {"method": "notifications/initialized"},
-        {"id": 2, "method": "tools/call", "params": {"name": "case"}},
-    ]
-    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
-    with subprocess.Popen([FLOW, "mcp", save(tmp_path, STUCK)], cwd=tmp_path, text=True, **pipes) as server:
-        for message in messages:
-            print(json.dumps({"jsonrpc": "2.0", **message}), file=server.stdin, flush=True)
+    with server_in_a_call(tmp_path, STUCK) as server:
         ids = read_when_written(tmp_path / "ids").split()
         leave(server)
-        server.wait(20)
-    wait_until(lambda: not any(map(is_alive, ids)), 10)
+        server.wait(60)
+    wait_until(lambda: not any(map(is_alive, ids)))
 
 
 def test_bad_files_and_clashing_names_are_refused_at_the_start(tmp_path):

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
+import os
 import re
 import tempfile
 from collections.abc import Iterable, Mapping
@@ -13,8 +15,7 @@ from flow_engine import RunInfo, SQLiteCheckpointStore, WorkflowError
 from flow_engine.runtime.errors import name_hint
 from flow_engine.runtime.ports import TypedText, ValuePort
 from flow_engine.runtime.results import APPROVAL
-from flow_engine.runtime.sessions import new_run_id
-from flow_engine.runtime.values import MISSING, canonical_json
+from flow_engine.runtime.values import MISSING, canonical_json, digest_of
 from flow_schema import Workflow
 
 from ..agent_tool import run_flow
@@ -44,8 +45,13 @@ class Runs:
         self._files = {str(workflow.path) for workflow in workflows}
         self._mode = "--dry-run" if dry_run else "--no-dry-run"
 
-    async def start(self, workflow: Workflow, inputs: Mapping[str, Any]) -> Outcome:
-        run_id, known = new_run_id(), workflow.signature.inputs
+    def call_digest(self, workflow: Workflow, inputs: Mapping[str, Any]) -> str:
+        """Equal for calls that ask for the same run, from any server."""
+        settings = {name: value for name, value in os.environ.items() if name.startswith("FLOW_")}
+        return digest_of([str(workflow.path), inputs, self._mode, str(Path.cwd()), settings])
+
+    async def start(self, run_id: str, workflow: Workflow, inputs: Mapping[str, Any]) -> Outcome:
+        known = workflow.signature.inputs
         # In files, the inputs keep their JSON types, may be large, and stay out of the list of processes.
         with tempfile.TemporaryDirectory(prefix="flow-inputs-") as folder:
             options = []
@@ -58,12 +64,16 @@ class Runs:
             return await self._run(run_id, "run", f"--run-id={run_id}", *options, "--", str(workflow.path))
 
     async def resume(self, run_id: str, answers: Mapping[str, str]) -> Outcome:
+        await at_rest(run_id)
         options = [f"--answer={address}={text}" for address, text in answers.items()]
         return await self._run(run_id, "resume", *options, "--", run_id)
 
+    async def rerun(self, run_id: str, source: str) -> Outcome:
+        return await self._run(run_id, "rerun", f"--run-id={run_id}", "--", source)
+
     def waiting(self, run_id: str) -> dict[str, Request]:
         """The open requests of a served workflow's run. The store holds the user's other runs too."""
-        run = _recorded(run_id)
+        run = recorded_run(run_id)
         if not run or run["file"] not in self._files:
             raise RefusedError(f"there is no run {run_id!r} of the workflows served here")
         requests = _sendable(run["envelope"]["context"].get("waiting", [])) if run["envelope"] else []
@@ -76,7 +86,7 @@ class Runs:
         except ValueError:
             message = f"the run's process ended with exit code {ended.exit_code}\n{ended.stderr[-2000:]}"
             envelope = {"success": False, "message": message.strip(), "output": {}, "context": {}}
-        return Outcome(run_id if _recorded(run_id) else None, _sendable(envelope))
+        return Outcome(run_id if recorded_run(run_id) else None, _sendable(envelope))
 
 
 def _sendable(value: Any) -> Any:
@@ -85,9 +95,16 @@ def _sendable(value: Any) -> Any:
     return json.loads(re.sub(r"[\ud800-\udfff]", lambda found: rf"\\u{ord(found[0]):04x}", text))
 
 
-def _recorded(run_id: str) -> RunInfo | None:
+def recorded_run(run_id: str) -> RunInfo | None:
     with SQLiteCheckpointStore() as store:
         return store.get(run_id)
+
+
+async def at_rest(run_id: str) -> RunInfo | None:
+    """A run's record, once no process has it: one may be dying, or have outlived its server."""
+    while (run := recorded_run(run_id)) and run["status"] == "running":
+        await asyncio.sleep(0.1)
+    return run
 
 
 def answer_texts(answers: Mapping[str, Any], waiting: Mapping[str, Request]) -> dict[str, str]:

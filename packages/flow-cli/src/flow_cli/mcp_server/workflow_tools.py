@@ -10,12 +10,14 @@ from mcp import MCPError, types
 from mcp.server import ServerRequestContext
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
+from flow_engine.runtime.sessions import new_run_id
 from flow_schema import Workflow
 
 from .catalogue import RESUME_TOOL, input_schema, output_schema
 from .forms import answer_from, form_for
 from .replies import Reply, data_reply, error_reply, require_arguments
-from .runs import Outcome, Request, Runs, answer_text, answer_texts
+from .runs import Outcome, Request, Runs, answer_text, answer_texts, at_rest, recorded_run
+from .tickets import Ticket, Tickets
 
 _RESUME = types.Tool(
     name=RESUME_TOOL,
@@ -39,20 +41,54 @@ class WorkflowTools:
     def __init__(self, workflows: Mapping[str, Workflow], *, dry_run: bool) -> None:
         self._workflows = workflows
         self._runs = Runs(workflows.values(), dry_run=dry_run)
+        self._tickets = Tickets()
         self.tools = [*(_describe(name, workflow) for name, workflow in workflows.items()), _RESUME]
 
     async def call(self, ctx: ServerRequestContext[Any], params: types.CallToolRequestParams) -> Reply:
-        arguments = params.arguments or {}
-        if params.request_state:  # the client is back with the forms that it was given
-            return await self._take_forms(ctx, params.request_state, params.input_responses or {})
-        if params.name == RESUME_TOOL:
-            require_arguments(_RESUME, arguments)
-            run_id = arguments["run_id"]
-            answers = answer_texts(arguments.get("answers", {}), self._runs.waiting(run_id))
-            outcome = await self._runs.resume(run_id, answers)
-        else:
-            outcome = await self._runs.start(self._workflows[params.name], arguments)
-        return await self._reply(ctx, outcome)
+        if params.name != RESUME_TOOL:
+            return await self._call_workflow(ctx, params)
+        if run_id := params.request_state:  # the client is back with the forms that it was given
+            return await self._take_forms(ctx, run_id, params.input_responses or {})
+        require_arguments(_RESUME, arguments := params.arguments or {})
+        run_id = arguments["run_id"]
+        answers = answer_texts(arguments.get("answers", {}), self._runs.waiting(run_id))
+        self._tickets.discard_for(run_id)  # the client knows of this run
+        return await self._reply(ctx, await self._runs.resume(run_id, answers))
+
+    async def _call_workflow(
+        self, ctx: ServerRequestContext[Any], params: types.CallToolRequestParams
+    ) -> Reply:
+        """A call that is back with forms starts anew if an equal call has taken over its run meanwhile."""
+        workflow, inputs = self._workflows[params.name], params.arguments or {}
+        call = self._runs.call_digest(workflow, inputs)
+        with await self._tickets.take(call, params.request_state) or self._tickets.issue(call) as ticket:
+            if not recorded_run(ticket.run_id):
+                reply = await self._reply(ctx, await self._runs.start(ticket.run_id, workflow, inputs))
+            elif params.request_state:
+                reply = await self._take_forms(ctx, ticket.run_id, params.input_responses or {})
+            else:
+                reply = await self._go_on(ctx, call, ticket)
+            if isinstance(reply, types.InputRequiredResult):
+                reply.request_state = ticket.reissue(call, ticket.run_id)
+            else:
+                ticket.discard()
+        return reply
+
+    async def _go_on(self, ctx: ServerRequestContext[Any], call: str, ticket: Ticket) -> Reply:
+        run_id = ticket.run_id
+        before = await at_rest(run_id)
+        outcome = await self._runs.resume(run_id, {})
+        if not outcome.envelope["success"] and recorded_run(run_id) == before:  # refused, as after an edit
+            ticket.reissue(call, new_run_id())
+            rerun = await self._runs.rerun(ticket.run_id, run_id)
+            outcome = rerun if rerun.run_id else outcome
+        reply = await self._reply(ctx, outcome)
+        if isinstance(reply, types.CallToolResult):
+            note = (
+                f"An equal call was cut short, so this one went on with run {run_id} and its finished work."
+            )
+            reply.content.append(types.TextContent(text=note))
+        return reply
 
     async def _reply(self, ctx: ServerRequestContext[Any], outcome: Outcome) -> Reply:
         envelope, run_id = outcome.envelope, outcome.run_id
@@ -72,7 +108,9 @@ class WorkflowTools:
         address, form = next(iter(forms.items()))
         try:
             response = await ctx.session.elicit_form(form.message, form.requested_schema, ctx.request_id)
-        except MCPError:
+        except MCPError as error:
+            if error.code == types.CONNECTION_CLOSED:
+                raise  # no reply would arrive, so the call keeps its ticket
             return self._stopped(run_id, envelope["message"])
         return await self._take_forms(ctx, run_id, {address: response})
 
