@@ -1,5 +1,6 @@
 """`flow graph` through the command."""
 
+import itertools
 import json
 import os
 import shlex
@@ -12,10 +13,12 @@ from hypothesis import strategies as st
 
 from flow_cli.diagrams.outline import shorten
 from flow_cli.diagrams.svg import workflow_svg
+from flow_cli.editing import Editor
+from flow_cli.editing.catalogue import offers_for
 from flow_schema import load_workflow, parse_source, read_source
 from support.awkward import AWKWARD, awkward_workflow
 from support.command import FLOW, REPOSITORY, flow, run_program
-from support.documents import INT, alone, document, edge, increment, save, script, subflow, when
+from support.documents import INT, TEXT, agent, alone, document, edge, increment, save, script, subflow, when
 from support.random_graphs import random_workflow
 
 RELEASE_CHECK = REPOSITORY / "examples/release_check/workflow.toml"
@@ -127,7 +130,8 @@ def test_commands_take_the_picture_back(tmp_path, options):
     assert flow("graph", source, "-o", picture, *options).stdout == ""
     assert flow("validate", picture).stdout == "OK: case\n"
     assert flow("run", picture).output == {"total": 3}
-    assert flow("graph", picture, "--svg", *options).stdout == picture.read_text()
+    drawn = picture.read_bytes()
+    assert flow("graph", picture, "-o", picture, *options).exit_code == 0 and picture.read_bytes() == drawn
 
 
 @pytest.fixture
@@ -162,8 +166,46 @@ def test_subflows_resolve_from_anywhere_after_a_pipe(parent, tmp_path):
     assert flow("run", tmp_path / "p.svg").output == {"x": 42}
 
 
-def test_a_picture_saved_away_from_its_modules_names_them(tmp_path):
-    assert "release_steps.py" in flow("graph", RELEASE_CHECK, "-o", tmp_path / "p.svg").stderr
+USES_ITS_FOLDER = {
+    "run": alone({"id": "c", "type": "script", "run": "steps:answer", "outputs": [{"name": "r"}]}),
+    "import": alone(script("c", "import steps\nreturn steps.answer(ctx)", outputs={"r": TEXT})),
+    "tool": alone(agent("a", tools=["t"]), provider="openai", tools={"t": "steps:answer"}),
+    "skill": alone(agent("a", skills=["mine"]), provider="openai"),
+    "server": alone(agent("a", mcp_servers={"s": {"command": "./serve"}}), provider="openai"),
+}
+
+
+@pytest.fixture
+def home(tmp_path):
+    (tmp_path / "project/src/skills/mine").mkdir(parents=True)
+    (tmp_path / "project/src/skills/mine/SKILL.md").write_text("Be brief.")
+    (tmp_path / "project/src/steps.py").write_text("def answer(ctx):\n    return 'right'\n")
+    return tmp_path / "project/src"
+
+
+@pytest.mark.parametrize("use", USES_ITS_FOLDER)
+def test_a_picture_saved_elsewhere_keeps_the_workflows_folder(home, use):
+    source = save(home, document([subflow("s", USES_ITS_FOLDER[use])]))
+    docs, further, back = home.parent / "docs/p.svg", home.parent / "a/b/p.svg", home / "p.svg"
+    for file, picture in itertools.pairwise([source, docs, further, back]):
+        assert flow("graph", file, "--no-graphviz", "-o", picture).stderr == ""
+        assert load_workflow(picture).nodes["s"].subflow.folder == home
+    assert read_source(back).document == read_source(source).document
+
+
+def test_a_picture_runs_its_workflows_module_and_not_one_beside_itself(home, tmp_path):
+    flow("graph", save(home, USES_ITS_FOLDER["run"]), "-o", home.parent / "p.svg")
+    (home.parent / "steps.py").write_text("def answer(ctx):\n    return 'wrong'\n")
+    picture = home.parent.rename(tmp_path / "moved") / "p.svg"
+    assert flow("run", picture).output == {"r": "right"}
+    editor = Editor(picture)
+    assert "steps:answer" in [offer.name for offer in offers_for(picture, editor.document)]
+    assert "src.steps:answer" not in [offer.name for offer in offers_for(picture, editor.document)]
+
+
+def test_a_picture_that_needs_no_other_file_holds_the_workflow_unchanged(home):
+    flow("graph", save(home, counter()), "-o", home.parent / "p.svg")
+    assert read_source(home.parent / "p.svg").document == counter()
 
 
 @pytest.mark.parametrize("options", [["-o", "flow.json"], ["--list", "-o", "p.svg"], ["--list", "--svg"]])
@@ -191,8 +233,10 @@ def test_flow_draws_the_picture_itself_if_graphviz_fails(tmp_path):
     assert svg == workflow_svg(counter(), graphviz=False)
 
 
-def test_the_picture_in_the_docs_is_current():
-    expected = workflow_svg(load_workflow(RELEASE_CHECK).document, graphviz=False)
+def test_the_picture_in_the_docs_is_current(tmp_path):
+    copy = shutil.copytree(RELEASE_CHECK.parent, tmp_path / "examples/release_check") / "workflow.toml"
+    flow("graph", copy, "--no-graphviz", "-o", picture := tmp_path / "docs/images/release_check.svg")
+    expected = picture.read_text("utf-8")
     advice = "flow graph examples/release_check/workflow.toml --no-graphviz -o docs/images/release_check.svg"
     assert (REPOSITORY / "docs/images/release_check.svg").read_text("utf-8") == expected, f"run: {advice}"
 
@@ -201,3 +245,78 @@ def test_the_picture_in_the_docs_is_current():
 def test_a_name_that_promises_another_format_is_refused(tmp_path, name):
     result = flow("graph", save(tmp_path, counter()), "-o", tmp_path / name)
     assert result.exit_code == 2 and ".svg" in result.stderr and not (tmp_path / name).exists()
+
+
+def test_a_picture_is_redrawn_after_its_source_changes_and_the_project_moves(tmp_path):
+    save(tmp_path, counter(), "old/flow.json")
+    flow("graph", "flow.json", "-o", "docs/p.svg", cwd=tmp_path / "old")
+    project = (tmp_path / "old").rename(tmp_path / "new")
+    picture = project / "docs/p.svg"
+    assert flow("graph", picture, "-o", picture, "--no-graphviz").exit_code == 0
+    picture.write_bytes(picture.read_bytes().replace(b"\n", b"\r\n"))
+    for name in ("second", "third"):
+        assert flow("graph", save(project, counter() | {"name": name}), "-o", picture).exit_code == 0
+        assert load_workflow(picture).name == name
+
+
+def edit_in_the_builder(picture):
+    editor = Editor(picture)
+    editor.replace(editor.document | {"description": "mine"})
+    editor.save()
+
+
+def replacing(old, new):
+    return lambda picture: picture.write_text(picture.read_text("utf-8").replace(old, new), "utf-8")
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        edit_in_the_builder,
+        replacing('"max": 5', '"max": 6'),
+        replacing('"max": 5', '"max": 6,'),
+        lambda picture: picture.write_text('<svg xmlns="http://www.w3.org/2000/svg"/>'),
+    ],
+    ids=["builder", "by hand", "broken", "not a workflow"],
+)
+def test_a_picture_that_was_changed_is_not_replaced(tmp_path, change):
+    source, picture = save(tmp_path, counter()), tmp_path / "p.svg"
+    flow("graph", source, "-o", picture)
+    change(picture)
+    before = picture.read_bytes()
+    for output in (picture, tmp_path / "absent/../p.svg"):
+        result = flow("graph", source, "-o", output)
+        assert result.exit_code == 1 and "delete it" in result.stderr and picture.read_bytes() == before
+
+
+def test_redrawing_an_edited_picture_in_place_keeps_it_safe(tmp_path):
+    source, picture = save(tmp_path, counter()), tmp_path / "p.svg"
+    flow("graph", source, "-o", picture)
+    edit_in_the_builder(picture)
+    assert [flow("graph", file, "-o", picture).exit_code for file in (picture, source)] == [0, 1]
+    assert read_source(picture).document["description"] == "mine"
+
+
+def test_the_picture_of_another_workflow_is_not_replaced(tmp_path):
+    one, other = (
+        save(tmp_path, counter(), "a/flow.json"),
+        save(tmp_path, counter() | {"x-": 1}, "b/flow.json"),
+    )
+    assert [flow("graph", file, "-o", tmp_path / "p.svg").exit_code for file in (one, other)] == [0, 1]
+    assert read_source(tmp_path / "p.svg").document == counter()
+
+
+@pytest.mark.parametrize("link", ["out.txt", "out.svg"])
+@pytest.mark.parametrize("name", ["flow.json", "other.json"])
+def test_a_workflow_is_not_replaced_through_a_link(tmp_path, link, name):
+    source, file = save(tmp_path, counter()), save(tmp_path, counter(), name)
+    (tmp_path / link).symlink_to(name)
+    assert flow("graph", source, "-o", tmp_path / link).exit_code == 2
+    assert json.loads(file.read_text()) == counter()
+
+
+def test_the_file_behind_a_linked_source_is_not_replaced(tmp_path):
+    file = save(tmp_path, counter()).rename(tmp_path / "notes.txt")
+    (tmp_path / "flow.json").symlink_to(file)
+    assert flow("graph", tmp_path / "flow.json", "-o", file).exit_code == 2
+    assert json.loads(file.read_text()) == counter()

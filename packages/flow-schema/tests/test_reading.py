@@ -107,3 +107,23 @@ def test_a_null_cannot_be_written_as_toml(tmp_path):
     with pytest.raises(ValueError, match="/state/x"):
         write_document({"state": {"x": None}}, tmp_path / "flow.toml")
     assert not list(tmp_path.iterdir())
+
+
+def test_home_is_the_folder_for_all_but_subflow_paths(tmp_path):
+    (tmp_path / "code").mkdir()
+    child = {"nodes": [{"id": "ask", "type": "human", "signal": "go"}]}
+    nodes = [
+        {"id": name, "type": "subflow", "subflow": each} for name, each in [("a", child), ("b", "b.json")]
+    ]
+    write_document(child, tmp_path / "b.json")
+    write_document({"home": "code", "nodes": nodes}, tmp_path / "flow.json")
+    workflow = load_workflow(tmp_path / "flow.json")
+    folders = [workflow.folder, *(node.subflow.folder for node in workflow.nodes.values())]
+    assert folders == [tmp_path / "code", tmp_path / "code", tmp_path]
+
+
+@pytest.mark.parametrize("home", ["absent", "flow.json", "a\0b", "x" * 5000, "", 7], ids=range(6))
+def test_a_home_that_is_no_folder_is_refused(tmp_path, home):
+    nodes = [{"id": "ask", "type": "human", "signal": "go"}]
+    write_document({"home": home, "nodes": nodes}, tmp_path / "flow.json")
+    assert [error.pointer for error in problems_of(tmp_path / "flow.json")] == ["/home"]

@@ -183,6 +183,7 @@ WORKFLOW = Record(
         "entry": (_NAME, "The single start node."),
         "provider": (Choice(*PROVIDERS), "The provider of SDK agent nodes."),
         "defaults": (Record({"model": (_NAME, "The model of SDK agent nodes.")}), "Defaults for nodes."),
+        "home": (_NAME, "The folder of its modules, skills and MCP servers; the file's own by default."),
         "tools": (MapOf(_NAME), "Tool name, to module:attribute."),
         "max_concurrency": (_COUNT, "Nodes running at once; 0 is no limit."),
         "fan_max_concurrency": (_COUNT, "Instances running at once in one fan-out; 0 is no limit."),

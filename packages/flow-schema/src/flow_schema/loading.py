@@ -82,15 +82,16 @@ class _Loader:
         report = Report(source.document, found, source.file)
         self._open_files.append(os.path.realpath(path) if path else "")
         name = path.stem if path else "workflow"
-        workflow = self._load(source.document, name, folder, report, has_provider, level)
+        workflow = self._load(source.document, name, folder, folder, report, has_provider, level)
         self._open_files.pop()
         if found:
             self._found += sorted(locate(found, source.text, source.syntax), key=lambda each: each.line or 0)
         return workflow and replace(workflow, path=path)
 
     def _load(
-        self, document: Any, name: str, folder: Path, report: Report, has_provider: bool, level: int
+        self, document: Any, name: str, base: Path, home: Path, report: Report, has_provider: bool, level: int
     ) -> Workflow | None:
+        """Paths to subflows start from `base`, the file's folder, and all others from `home`."""
         if isinstance(document, dict) and isinstance(nodes := document.get("nodes"), list):
             self._node_count += len(nodes)
             if self._node_count > MAX_NODES:
@@ -102,6 +103,12 @@ class _Loader:
         if fields is INVALID:
             return None
         has_provider |= "provider" in fields
+        if fields.get("home", INVALID) is not INVALID:
+            if not os.path.isdir(home := base / fields["home"]):  # noqa: PTH112 (Path.is_dir can raise)
+                hint = "name the folder that has the workflow's modules and skills"
+                report.error("invalid-value", ("home",), f"there is no folder {str(home)!r}", hint)
+                return None
+            home = home.resolve()
 
         def load_child(child: Any, place: Place) -> Workflow | None:
             if level >= MAX_SUBFLOW_LEVELS:
@@ -112,11 +119,11 @@ class _Loader:
                 )
                 return None
             if isinstance(child, str):
-                return self._load_child_file(folder / child, place, report, has_provider, level + 1)
-            child_name = document["nodes"][place[1]]["id"]
-            return self._load(child, child_name, folder, report.within(place, child), has_provider, level + 1)
+                return self._load_child_file(base / child, place, report, has_provider, level + 1)
+            child_name, within = document["nodes"][place[1]]["id"], report.within(place, child)
+            return self._load(child, child_name, base, home, within, has_provider, level + 1)
 
-        draft = Draft(fields, folder, report, load_child)
+        draft = Draft(fields, home, report, load_child)
         check_defaults(draft)
         check_nodes(draft, has_provider)
         check_edges(draft)

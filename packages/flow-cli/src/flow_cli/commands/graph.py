@@ -32,12 +32,14 @@ _OTHER_FORMATS = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".pdf", ".dot", ".gv
 )
 def graph(file: str, output: str | None, no_graphviz: bool, **formats: bool) -> None:
     """Draw a workflow: as a text diagram, unless another format is chosen."""
-    target = None if output in (None, "-") else Path(output or "")
+    target = None if output in (None, "-", "/dev/stdout") else Path(output or "")
     chosen = _format_of([name for name, is_on in formats.items() if is_on], target)
+    if target:
+        _spare_workflows(target, Path(file), chosen)
     gc.disable()  # it would find nothing to free, and its searches grow faster than the workflow
     workflow = load_workflow(file, provider="any")  # a picture needs none, and a run may be given one
     if chosen == "svg":
-        text = _svg(workflow, target or _redirected_output(), graphviz=not no_graphviz)
+        text = _svg(workflow, Path(file), target, graphviz=not no_graphviz)
     elif chosen == "mermaid":
         from ..diagrams.mermaid import mermaid_text
 
@@ -57,11 +59,20 @@ def _format_of(flags: list[str], target: Path | None) -> str:
     suffix = target.suffix.lower() if target else ""
     if len(flags) > 1:
         raise click.UsageError("choose one of --list, --mermaid and --svg")
-    if suffix in (".json", ".toml") or (suffix == ".svg" and flags not in ([], ["svg"])):
-        raise click.UsageError(f"{target} is a workflow's name; write the diagram to a .txt or .mmd file")
     if suffix in _OTHER_FORMATS:
         raise click.UsageError(f"a diagram cannot be a {suffix} file; write it to a .svg, .mmd or .txt file")
     return flags[0] if flags else _FORMAT_BY_SUFFIX.get(suffix, "diagram")
+
+
+def _spare_workflows(target: Path, source: Path, chosen: str) -> None:
+    """A link counts as the file that it leads to."""
+    real = os.path.realpath(target)
+    suffixes = {target.suffix.lower(), Path(real).suffix.lower()}
+    is_picture = chosen == "svg" and real.lower().endswith(".svg")
+    if suffixes & {".json", ".toml"} or (
+        not is_picture and (".svg" in suffixes or real == os.path.realpath(source))
+    ):
+        raise click.UsageError(f"{target} is a workflow's name; write the diagram to a .txt or .mmd file")
 
 
 def _redirected_output() -> Path | None:
@@ -70,17 +81,17 @@ def _redirected_output() -> Path | None:
     return file if file.is_file() and not file.is_relative_to("/dev/fd") else None
 
 
-def _svg(workflow: Workflow, target: Path | None, *, graphviz: bool) -> str:
-    from ..diagrams.relocation import files_beside, relocated
+def _svg(workflow: Workflow, source: Path, target: Path | None, *, graphviz: bool) -> str:
+    from ..diagrams.overwriting import mark_for
+    from ..diagrams.relocation import relocated
     from ..diagrams.svg import workflow_svg
 
-    folder = target.parent.resolve() if target else None
-    document = relocated(workflow.document, workflow.folder, folder)
-    if not folder and document != workflow.document:
-        _note("the picture names its subflows by absolute paths; with -o FILE they stay relative")
-    if folder != workflow.folder and (files := files_beside(workflow)):
-        _note(f"to run the picture, keep it beside {', '.join(map(os.path.relpath, files))}")
-    return workflow_svg(document, graphviz=graphviz, drawn=workflow.document)
+    picture = target or _redirected_output()
+    document = relocated(workflow, source.parent.resolve(), picture.parent.resolve() if picture else None)
+    if not picture and document != workflow.document:
+        _note("the picture names other files by absolute paths; with -o FILE they stay relative")
+    mark = mark_for(document, source, picture) if picture else ""
+    return workflow_svg(document, graphviz=graphviz, drawn=workflow.document) + mark
 
 
 def _text(document: dict[str, Any], as_list: bool, *, on_screen: bool) -> str:

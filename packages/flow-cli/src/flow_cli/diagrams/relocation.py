@@ -3,51 +3,59 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 from flow_schema import Workflow
 
 
-def relocated(document: dict[str, Any], origin: Path, destination: Path | None) -> dict[str, Any]:
-    """Subflow paths that start from `destination`, or absolute ones if that is unknown."""
+def relocated(workflow: Workflow, origin: Path, destination: Path | None) -> dict[str, Any]:
+    """The document, with paths that start from `destination`, or absolute ones if that is unknown."""
 
-    def moved(node: dict[str, Any]) -> dict[str, Any]:
+    def path_to(place: Path) -> str:
+        return Path(os.path.relpath(place, destination) if destination else place).as_posix()
+
+    def moved(part: Workflow) -> dict[str, Any]:
+        document = part.document.copy()
+        document["nodes"] = [moved_node(part, node) for node in document["nodes"]]
+        if "home" in document and not Path(document["home"]).is_absolute():
+            document["home"] = path_to(part.folder)
+        return document
+
+    def moved_node(part: Workflow, node: dict[str, Any]) -> dict[str, Any]:
         child = node.get("subflow")
-        if isinstance(child, dict):
-            return {**node, "subflow": relocated(child, origin, destination)}
-        if child is None or Path(child).is_absolute():
+        if isinstance(child, dict) and (inline := part.nodes[node["id"]].subflow):
+            return node | {"subflow": moved(inline)}
+        if not isinstance(child, str) or Path(child).is_absolute():
             return node
-        file = (origin / child).parent.resolve() / Path(child).name
-        return {
-            **node,
-            "subflow": Path(os.path.relpath(file, destination) if destination else file).as_posix(),
-        }
+        return node | {"subflow": path_to((origin / child).parent.resolve() / Path(child).name)}
 
-    return document if origin == destination else {**document, "nodes": list(map(moved, document["nodes"]))}
+    if origin == destination:
+        return workflow.document
+    document = moved(workflow)
+    if "home" not in document and _uses_its_folder(workflow):
+        document["home"] = path_to(workflow.folder)
+    elif document.get("home") == ".":
+        del document["home"]
+    return document
 
 
-def files_beside(workflow: Workflow) -> list[Path]:
-    """The modules and skills that are found only from the workflow's own folder."""
+def _uses_its_folder(workflow: Workflow) -> bool:
+    """If not, its picture needs no `home`, and works wherever it is sent."""
     from flow_engine.runtime.modules import FolderModules, imported_names
 
-    modules: dict[str, None] = {}
-    skills: dict[Path, None] = {}
-    for part in _with_inline_subflows(workflow):
-        references = list(part.tools.values())
-        for node in part.nodes.values():
-            references += [node.settings["run"]] if "run" in node.settings else []
-            if "import" in (code := node.settings.get("code", "")):
-                references += imported_names(code, "")
-            for name in node.settings.get("skills", ()):
-                skills[workflow.folder / "skills" / name / "SKILL.md"] = None
-        modules |= dict.fromkeys(reference.partition(":")[0] for reference in references)
-    return [*FolderModules(workflow.folder).local_files(list(modules)), *filter(Path.is_file, skills)]
-
-
-def _with_inline_subflows(workflow: Workflow) -> Iterator[Workflow]:
-    yield workflow
+    references = list(workflow.tools.values())
     for node in workflow.nodes.values():
-        if node.subflow and not node.subflow.path:
-            yield from _with_inline_subflows(node.subflow)
+        settings = node.settings
+        if (
+            (node.subflow and not node.subflow.path and _uses_its_folder(node.subflow))
+            or any("command" in server for server in settings.get("mcp_servers", {}).values())
+            or any((workflow.folder / "skills" / name).is_dir() for name in settings.get("skills", ()))
+        ):
+            return True
+        references += [settings["run"]] if "run" in settings else []
+        if "import" in (code := settings.get("code", "")):
+            references += imported_names(code, "")
+    modules = list({reference.partition(":")[0] for reference in references})
+    listens_here = (workflow.schedule or {}).get("listen", {}).get("type") in ("file", "socket")
+    return listens_here or bool(FolderModules(workflow.folder).local_files(modules))

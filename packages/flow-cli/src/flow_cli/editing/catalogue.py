@@ -41,9 +41,9 @@ class Offer(NamedTuple):
     reference: str | None = None
 
 
-def offers_for(path: Path, workflow: Any) -> list[Offer]:
+def offers_for(path: Path, document: Any, within: Place = ()) -> list[Offer]:
     """What lies in and below the folder of the workflow at `path`, is in its manifest, or is installed."""
-    folder, manifest = path.parent, mapping_in(workflow, "tools")
+    folder, manifest = _home_of(path, document, within), mapping_in(value_at(document, within), "tools")
     files = list(islice(_files_below(folder), _MOST_FILES))
     functions = [offer for file in files if file.suffix == ".py" for offer in _functions_in(folder, file)]
     own = {offer.reference: offer for offer in functions if offer.kind == "tool"}
@@ -60,10 +60,19 @@ def offers_for(path: Path, workflow: Any) -> list[Offer]:
     offers += [
         Offer("skill", file.parent.name, "In skills/.") for file in sorted(folder.glob("skills/*/SKILL.md"))
     ]
+    near = files if folder == path.parent else islice(_files_below(path.parent), _MOST_FILES)
     offers += [
-        Offer("subflow", file.as_posix(), "") for file in files if _may_be_subflow(folder / file, path)
+        Offer("subflow", file.as_posix(), "") for file in near if _may_be_subflow(path.parent / file, path)
     ]
     return offers
+
+
+def _home_of(path: Path, document: Any, within: Place) -> Path:
+    """An inline subflow without a `home` has its parent's."""
+    for depth in range(len(within), -1, -1):
+        if isinstance(home := value_at(document, (*within[:depth], "home")), str) and "\0" not in home:
+            return path.parent / home
+    return path.parent
 
 
 def with_offer(document: dict[str, Any], offer: Offer, within: Place, node: Place | None) -> Any:
