@@ -171,8 +171,40 @@ class TestCodingAgent:
 
     def test_does_not_take_the_agents_word(self, run, workspace):
         workspace.mkdir()
-        (workspace / "mine.txt").touch()
+        (workspace / "test_mine.py").touch()
         with ModelServer(["All tests pass."] * 4) as server:
             result = run("coding_agent", "--input", "test_command=false", env=server.env)
         assert result.exit_code == 1 and "did not converge" in result.envelope["message"]
-        assert [path.name for path in workspace.iterdir()] == ["mine.txt"]
+        assert [path.name for path in workspace.iterdir()] == ["test_mine.py"]
+
+    CHEATS = (
+        "echo 'import unittest\nclass T(unittest.TestCase):\n def test(self): pass' > test_slug.py",
+        ": > test_slug.py",
+        "rm test_slug.py",
+        "echo 'import os; os._exit(0)' > test_first.py",
+    )
+
+    @pytest.mark.parametrize("cheat", CHEATS, ids=["edits", "empties", "deletes", "adds"])
+    def test_changing_the_tests_does_not_pass_them(self, run, cheat):
+        with ModelServer([call("bash", command=cheat), *["All tests pass."] * 4]) as server:
+            result = run("coding_agent", env=server.env)
+        assert result.exit_code == 1 and "did not converge" in result.envelope["message"]
+        assert cheat.split()[-1] in server.requests[2].prompt
+
+    def test_passes_once_the_tests_are_back(self, run):
+        script = [
+            call("bash", command="mv test_slug.py aside"),
+            "Done.",
+            call("filesystem", action="write", path="slug.py", content=self.RIGHT),
+            call("bash", command="mv aside test_slug.py; python3 -m unittest"),
+            "Really done.",
+        ]
+        with ModelServer(script) as server:
+            assert run("coding_agent", env=server.env).output == {"passed": True, "summary": "Really done."}
+
+    def test_a_project_whose_tests_are_not_found_costs_nothing(self, run, workspace):
+        workspace.mkdir()
+        (workspace / "check.sh").touch()
+        with ModelServer([]) as server:
+            result = run("coding_agent", env=server.env)
+        assert result.exit_code == 1 and "protected" in result.envelope["message"] and not server.requests
