@@ -102,6 +102,8 @@ def test_a_live_run_is_left_alone_and_a_dead_one_shows_as_interrupted(tmp_path):
         process.kill()
         process.wait()
         assert status_of_run() == "interrupted"
+    assert "no request" in refusal(flow("resume", "r", "--answer=other=1"))
+    assert [run["id"] for run in flow("runs", "list", "--status=interrupted", "--json").json] == ["r"]
     assert flow("resume", "r").output == {"x": 2}
 
 

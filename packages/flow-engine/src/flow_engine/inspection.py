@@ -28,19 +28,20 @@ def list_runs(
 ) -> list[Entry]:
     """Summaries, newest first: id, workflow, status, started, ended, seconds, tokens, cost and failures."""
     workflow = workflow and workflow.encode(errors="replace").decode()  # as it is stored
-    stored = "running" if status == "interrupted" else status
-    filters = {name: value for name, value in (("status", stored), ("workflow", workflow)) if value}
-    where = " AND ".join(f"{name} = ?" for name in filters) or "1"
+    # Only a look at its process tells a running run from an interrupted one, so those are paged afterwards.
+    is_unended = status in ("running", "interrupted")
+    of_status = "status IN (?, 'running')" if is_unended else "status = ?"
+    filters = {test: value for test, value in ((of_status, status), ("workflow = ?", workflow)) if value}
+    where = " AND ".join(filters) or "1"
     selected = ", ".join(_LISTED)
     query = f"SELECT owner, {selected} FROM runs WHERE {where} ORDER BY number DESC LIMIT ? OFFSET ?"
-    # Only a look at its process tells a running run from an interrupted one, so those are paged afterwards.
-    page = (-1, 0) if stored == "running" else (-1 if limit is None else limit, offset)
+    page = (-1, 0) if is_unended else (-1 if limit is None else limit, offset)
     runs = []
     for owner, *columns in store.rows(query, *filters.values(), *page):
         run = dict(zip(_LISTED, columns, strict=True))
         run["status"] = store.true_status(run["id"], run["status"], owner)
         runs.append(run)
-    return [run for run in runs if run["status"] == status][offset:][:limit] if stored == "running" else runs
+    return [run for run in runs if run["status"] == status][offset:][:limit] if is_unended else runs
 
 
 def recorded_document(store: SQLiteCheckpointStore, run_id: str) -> dict[str, Any] | None:
