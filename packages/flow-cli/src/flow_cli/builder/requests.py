@@ -42,7 +42,7 @@ def _suggestions(editor: Editor, field: Field, within: Place) -> list[str]:
     if field.kind == "schema":
         return list(_TYPES)
     kind = _OFFERS_BY_KEY.get(str(field.place[-1])) if field.place[-3:-2] == ("nodes",) else None
-    offers = offers_for(editor.path, editor.get(within)) if kind else []
+    offers = offers_for(editor.path, editor.document, within) if kind else []
     names = [offer.name for offer in offers if offer.kind == kind and not offer.reference]
     return names + [_INLINE_SUBFLOW] * (kind == "subflow")
 

@@ -287,7 +287,7 @@ class Workbench(Screen[None]):
                 partial(self._take_offer, offer),
                 partial(_detail_of, offer),
             )
-            for offer in offers_for(self._editor.path, self._editor.get(self._navigator.within))
+            for offer in offers_for(self._editor.path, self._editor.document, self._navigator.within)
         ]
         await self._pick("Add a script or a subflow, or give the agent a tool or a skill", choices)
 
