@@ -2,6 +2,7 @@
 
 import json
 import re
+import socket
 from importlib.resources import files
 
 import pytest
@@ -42,6 +43,7 @@ def test_no_asset_names_another_host():
     [
         ({}, 200),
         ({"host": "localhost:9000", "origin": "http://localhost:9000"}, 200),
+        ({"host": "127.0.0.1"}, 200),
         ({"authorization": ""}, 403),
         ({"authorization": "Bearer wrong"}, 403),
         ({"authorization": "Bearer é"}, 403),
@@ -67,6 +69,17 @@ def test_the_page_needs_the_token_and_only_assets_do_not(shared):
 def test_a_malformed_call_is_refused_with_a_reason(shared, body):
     response = shared.request("POST", "/api/runs/list", body, {"authorization": f"Bearer {shared.token}"})
     assert response.status == 400 and "malformed" in json.loads(response.text)["error"]
+
+
+@pytest.mark.parametrize("leaves", [True, False])
+def test_a_call_that_is_cut_short_by_either_side_leaves_no_traceback(ui, leaves):
+    head = f"POST /api/runs/list HTTP/1.1\r\nhost: 127.0.0.1\r\nauthorization: Bearer {ui.token}\r\n"
+    with socket.create_connection(("127.0.0.1", ui.port)) as browser:
+        browser.sendall(f"{head}content-length: 2\r\nexpect: 100-continue\r\n\r\n".encode())
+        assert b"100 Continue" in browser.recv(100)  # so the call is waiting for its body
+        if leaves:
+            browser.close()
+        assert "Traceback" not in ui.stop()
 
 
 def test_a_port_that_is_taken_is_an_error(shared, folder):

@@ -31,7 +31,7 @@ from support.documents import (
 from support.processes import wait_until
 from support.schedules import asking, timer
 from support.systemd import FakeSystemd, run_unit, unit_files
-from support.ui import RefusedError, held_until
+from support.ui import RefusedError, Ui, held_until
 
 
 def start(ui, inputs=None, uploads=None):
@@ -257,7 +257,50 @@ def test_an_answer_to_a_busy_run_is_given_when_it_pauses(ui, folder, answered_wh
 
 
 def test_an_answer_that_is_still_held_is_printed_on_stopping(ui, folder, answered_while_busy):
-    command = shlex.split(ui.stop().partition("To give it: ")[2])
+    command = shlex.split(ui.stop().partition("To give it yourself: ")[2])
     (folder / "go").touch()
     wait_until(lambda: flow("runs", "show", answered_while_busy, "--json").json["status"] == "paused")
     assert flow(*command[1:]).output == {"answer": "it's fine"}
+
+
+def test_a_held_answer_is_given_by_the_next_page(ui, folder, answered_while_busy):
+    ui.process.kill()
+    ui.process.wait()
+    with Ui(folder) as later:
+        assert [each["held"] for each in later.call("inbox/list")["requests"]] == [True]
+        (folder / "go").touch()
+        assert output_of(later, answered_while_busy) == {"answer": "it's fine"}
+
+
+def test_a_held_answer_that_was_refused_is_still_shown_by_the_next_page(ui, folder, answered_while_busy):
+    def problem(page):
+        (request,) = page.call("inbox/list")["requests"]
+        assert request["held"] != bool(request["problem"])
+        return request["problem"]
+
+    original = (folder / "flow.json").read_text()
+    save(folder, alone(human("ask")))
+    (folder / "go").touch()
+    assert "it's fine" in wait_until(lambda: problem(ui))
+    assert "To give it" not in ui.stop()
+    (folder / "flow.json").write_text(original)
+    with Ui(folder) as later:
+        assert "it's fine" in problem(later)
+        later.call("inbox/answer", run=answered_while_busy, request="ask", value='"again"')
+        assert output_of(later, answered_while_busy) == {"answer": "again"}
+
+
+def test_a_held_answer_does_not_go_to_a_new_run_with_the_same_id(ui, folder, answered_while_busy):
+    ui.stop()
+    (folder / "go").touch()
+    wait_until(lambda: flow("runs", "show", answered_while_busy, "--json").json["status"] == "paused")
+    assert flow("runs", "prune", "--include-paused", answered_while_busy).exit_code == 0
+    assert flow("run", folder / "flow.json", f"--run-id={answered_while_busy}").exit_code == 3
+    with Ui(folder) as later, SQLiteCheckpointStore() as store:
+        wait_until(lambda: not any((store.folder / "answers").iterdir()))
+        assert later.call("inbox/count") == 1
+
+
+def test_a_crashed_run_stays_in_the_inbox_after_a_resume_that_was_refused(ui, crashed):
+    assert "is waiting" in flow("resume", crashed, "--answer=other=1").envelope["message"]
+    assert ui.call("inbox/count") == 1

@@ -23,6 +23,8 @@ def ui(folder: Path, port: int, open_browser: bool, checkpoint_dir: str | None) 
         site.serve(open_browser=open_browser)
     finally:
         for command in site.inbox.undelivered():
-            click.echo(f"An answer was not delivered. To give it: {command}", err=True)
+            click.echo(
+                f"An answer is kept until `flow ui` next runs. To give it yourself: {command}", err=True
+            )
         for file in site.editors.unsaved():
             click.echo(f"The edits to {file} were not saved.", err=True)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+import asyncio
 import inspect
 import json
 from collections.abc import Callable
 from typing import Any, get_origin
 
 from starlette.concurrency import run_in_threadpool
-from starlette.requests import Request
+from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.routing import Route
 
@@ -31,13 +32,19 @@ def route_for(name: str, function: Callable[..., Any]) -> Route:
         except (WorkflowError, WorkflowValidationError, OSError) as error:
             return _reply({"error": str(error)}, 400)
 
-    async def endpoint(request: Request) -> Response:
+    async def respond(request: Request) -> Response:
         body = bytearray()
         async for chunk in request.stream():
             body += chunk
             if len(body) > MAX_FILE_BYTES:
                 return _reply({"error": "the request is larger than the limit of 64 MiB"}, 413)
         return await run_in_threadpool(call, bytes(body))
+
+    async def endpoint(request: Request) -> Response:
+        try:
+            return await respond(request)
+        except (ClientDisconnect, asyncio.CancelledError):  # the page was closed, or `flow ui` is stopping
+            return _reply({"error": "the call was cut short"}, 503)
 
     return Route(f"/api/{name}", endpoint, methods=["POST"])
 

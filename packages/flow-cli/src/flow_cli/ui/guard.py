@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import secrets
 
 from starlette.datastructures import MutableHeaders
@@ -42,7 +43,7 @@ class Guard:
     def _objection(self, request: Request) -> str | None:
         host = request.headers.get("host", "")
         # Any port will do, so that the page can be reached through an SSH tunnel.
-        if host.rstrip("0123456789").removesuffix(":") not in _LOOPBACK_NAMES:
+        if re.sub(r":\d*$", "", host) not in _LOOPBACK_NAMES:
             return "This page answers only at 127.0.0.1 and localhost."
         if request.headers.get("origin", f"http://{host}") != f"http://{host}":
             return "This page does not answer other sites."

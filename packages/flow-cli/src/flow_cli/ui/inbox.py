@@ -10,11 +10,13 @@ from contextlib import suppress
 from typing import Any
 
 from flow_engine import SQLiteCheckpointStore, WorkflowError
-from flow_engine.inspection import Entry, list_runs
+from flow_engine.inspection import Entry
+from flow_engine.runtime.records import already_running
 from flow_engine.runtime.results import APPROVAL
 from flow_engine.runtime.values import parse_json_text
 
 from ..mcp_server.runs import answer_text
+from .held import Answer, HeldAnswers, Question
 from .journals import Journals, addresses_around
 from .launcher import Launcher
 from .refusal import Refusal
@@ -22,6 +24,11 @@ from .refusal import Refusal
 _REQUESTS_PER_PAGE = 25
 _POLL_SECONDS = 0.3
 _ANSWERABLE = ("paused", "interrupted")
+# One query, since a run that is resumed between two would be missed by both.
+_OPEN_RUNS = (
+    "SELECT id, workflow, started, ended, status, owner FROM runs "
+    "WHERE status IN ('running', 'paused', 'interrupted') ORDER BY started"
+)
 
 Request = dict[str, Any]
 
@@ -37,12 +44,11 @@ class _Requests:
 
     def read(self, store: SQLiteCheckpointStore, run: Entry) -> list[Request]:
         if run["status"] == "paused":
-            if self._seen != (seen := (run["started"], run["ended"])):
-                info = store.get(run["id"])
-                if not info or not info["envelope"]:  # it has just been resumed
-                    return self._in_envelope
+            seen = run["started"], run["ended"]
+            if self._seen != seen and (info := store.get(run["id"])) and info["envelope"]:
                 self._seen, self._in_envelope = seen, info["envelope"]["context"].get("waiting", [])
-            return self._in_envelope
+            if self._seen == seen:  # or it has just been resumed
+                return self._in_envelope
         with suppress(WorkflowError):  # one damaged journal must not hide the other runs' requests
             self._read_journal(store, run["id"])
         return list(self._in_journal.values())
@@ -71,20 +77,37 @@ class Inbox:
         self._journals, self._store, self._launcher = journals, journals.store, launcher
         self._lock = threading.RLock()
         self._watched: dict[str, _Requests] = {}
-        self._held: dict[str, dict[str, str]] = {}  # by run and request, as `--answer` takes them
-        self._awaited: set[tuple[str, str]] = set()  # those of them whose page still waits for the outcome
-        self._problems: dict[str, dict[str, str]] = defaultdict(dict)  # why a held answer was refused
+        self._held = HeldAnswers(self._store.folder)
+        self._awaited: set[Question] = set()  # being given, while the page waits for the outcome
+        self._served: set[str] = set()  # the runs that a thread is giving answers to
+
+    def take_over(self) -> None:
+        """Go on with the answers that an earlier `flow ui` held."""
+        with self._lock:
+            for answer in self._held:
+                with suppress(WorkflowError):
+                    if not self._status_for(answer):
+                        self._held.drop(answer.question)
+            for run in {answer.question.run for answer in self._held}:
+                self._serve(run)
 
     def _open_requests(self) -> list[tuple[Entry, Request]]:
-        runs = [run for status in ("running", *_ANSWERABLE) for run in list_runs(self._store, status=status)]
-        runs = sorted({run["id"]: run for run in runs}.values(), key=lambda run: run["started"])
         with self._lock:
+            runs = [
+                {"id": id, "workflow": workflow, "started": started, "ended": ended, "status": status}
+                for id, workflow, started, ended, stored, owner in self._store.rows(_OPEN_RUNS)
+                if (status := self._store.true_status(id, stored, owner)) in ("running", *_ANSWERABLE)
+            ]
             self._watched = {run["id"]: self._watched.get(run["id"]) or _Requests() for run in runs}
             return [(run, each) for run in runs for each in self._watched[run["id"]].read(self._store, run)]
 
+    def _is_answered(self, question: Question) -> bool:
+        answer = self._held.get(question)
+        return question in self._awaited or bool(answer and not answer.problem)
+
     def count(self) -> int:
         with self._lock:
-            return sum(each["id"] not in self._held.get(run["id"], ()) for run, each in self._open_requests())
+            return sum(not self._is_answered(_question(*pair)) for pair in self._open_requests())
 
     def listing(self, page: int = 0, run: str | None = None, only: str | None = None) -> dict[str, Any]:
         """Oldest first: all requests, those of one `run`, or `only` the one with this id."""
@@ -99,15 +122,15 @@ class Inbox:
         return {"requests": requests, "more": len(found) > first + _REQUESTS_PER_PAGE}
 
     def _describe(self, run: Entry, request: Request) -> Request:
-        run_id, address = run["id"], request["id"]
+        answer = self._held.get(_question(run, request))
         return request | {
-            "run": run_id,
+            "run": run["id"],
             "workflow": run["workflow"],
             "started": run["started"],
             "dry_run": self._journals.is_dry(run),
             "is_approval": request["schema"] == APPROVAL,
-            "held": address in self._held.get(run_id, ()) and (run_id, address) not in self._awaited,
-            "problem": self._problems[run_id].get(address),
+            "held": bool(answer and not answer.problem),
+            "problem": answer.problem if answer else None,
         }
 
     def answer(self, run: str, request: str, value: str) -> dict[str, bool]:
@@ -116,61 +139,83 @@ class Inbox:
             found = [
                 pair for pair in self._open_requests() if (pair[0]["id"], pair[1]["id"]) == (run, request)
             ]
-            if not found or request in self._held.get(run, ()):
+            if not found or self._is_answered(question := _question(*found[0])):
                 raise Refusal(f"the request {request!r} of run {run!r} is no longer waiting", 409)
-            text = _answer_argument(value, found[0][1])
-            self._problems[run].pop(request, None)
-            is_first = run not in self._held  # else a thread is already delivering this run's answers
-            self._held.setdefault(run, {})[request] = text
-            if is_given_now := is_first and found[0][0]["status"] in _ANSWERABLE:
-                self._awaited.add((run, request))
+            answer = Answer(question, _answer_argument(value, found[0][1]))
+            if run in self._served or found[0][0]["status"] not in _ANSWERABLE:
+                self._held.keep(answer)
+                self._serve(run)
+                return {"held": True}
+            self._held.drop(question)  # one that was refused
+            self._awaited.add(question)
+            self._served.add(run)
         try:
-            if is_given_now:
-                self._deliver(run, {request: text})
-        finally:
-            self._awaited.discard((run, request))
-            if is_first:
-                threading.Thread(target=self._deliver_held, args=(run,), daemon=True).start()
-        return {"held": not is_given_now}
-
-    def _command(self, run: str, answers: dict[str, str]) -> list[str]:
-        return self._launcher.command(
-            "resume", run, [f"--answer={id}={text}" for id, text in answers.items()]
-        )
-
-    def _deliver(self, run: str, answers: dict[str, str]) -> None:
-        try:
-            self._launcher.launch(run, self._command(run, answers))
+            self._launcher.launch(run, self._command(run, [answer]))
         finally:
             with self._lock:
-                for request in answers:
-                    del self._held[run][request]
+                self._awaited.remove(question)
+                self._served.remove(run)
+                self._serve(run)
+        return {"held": False}
 
-    def _deliver_held(self, run: str) -> None:
+    def _command(self, run: str, answers: list[Answer]) -> list[str]:
+        flags = [f"--answer={answer.question.request}={answer.text}" for answer in answers]
+        return self._launcher.command("resume", run, flags)
+
+    def _held_for(self, run: str) -> list[Answer]:
+        return [answer for answer in self._held if answer.question.run == run and not answer.problem]
+
+    def _serve(self, run: str) -> None:
+        if run not in self._served and self._held_for(run):
+            self._served.add(run)
+            threading.Thread(target=self._give_held, args=(run,), daemon=True).start()
+
+    def _give_held(self, run: str) -> None:
+        """One at a time, so that an answer that is refused does not take the others with it."""
         while True:
             with self._lock:
-                if not (answers := dict(self._held[run])):
-                    del self._held[run]
+                if not (answers := self._held_for(run)):
+                    self._served.remove(run)
                     return
-            try:
-                info = self._store.get(run)
-                if info and info["status"] not in (*_ANSWERABLE, "succeeded"):
-                    time.sleep(_POLL_SECONDS)
-                    continue
-                # One at a time, so that an answer that is refused does not take the others with it.
-                answers = dict([next(iter(answers.items()))])
-                self._deliver(run, answers)
-            except (Refusal, WorkflowError, OSError) as error:
-                with self._lock:
-                    for request, text in answers.items():
-                        self._held[run].pop(request, None)
-                        self._problems[run][request] = f"The answer {text} was not accepted: {error}"
+            if not self._settle(answers[0]):
+                time.sleep(_POLL_SECONDS)
+
+    def _settle(self, answer: Answer) -> bool:
+        """Returns False if the run cannot take it yet."""
+        run = answer.question.run
+        try:
+            if (status := self._status_for(answer)) in _ANSWERABLE:
+                self._launcher.launch(run, self._command(run, [answer]))
+            elif status:
+                return False
+        except (Refusal, WorkflowError, OSError) as error:
+            if str(error) == str(already_running(run)):  # someone else was quicker to resume it
+                return False
+            with self._lock:
+                self._held.refuse(answer, f"The answer {answer.text} was not accepted: {error}")
+        else:
+            with self._lock:
+                self._held.drop(answer.question)
+        return True
+
+    def _status_for(self, answer: Answer) -> str | None:
+        """That of its run; None if the run has succeeded or been deleted, and so needs no answer."""
+        info = self._store.get(answer.question.run)
+        if info and info["started"] == answer.question.started and info["status"] != "succeeded":
+            return info["status"]
+        return None
 
     def undelivered(self) -> list[str]:
         """The commands that would give the answers that are still held."""
         with self._lock:
-            held = {run: answers for run, answers in self._held.items() if answers}
-            return [shlex.join(["flow", *self._command(run, answers)]) for run, answers in held.items()]
+            held = {run: self._held_for(run) for run in sorted(self._served)}
+        return [
+            shlex.join(["flow", *self._command(run, answers)]) for run, answers in held.items() if answers
+        ]
+
+
+def _question(run: Entry, request: Request) -> Question:
+    return Question(run["id"], run["started"], request["id"])
 
 
 def _answer_argument(json_text: str, request: Request) -> str:

@@ -13,7 +13,7 @@ const drafts = new Map();
 export function requestCard(request, onAnswered) {
   const key = JSON.stringify([request.run, request.started, request.id]);
   const held =
-    "Your answer will be given as soon as the run's other work stops. Keep flow ui running until then.";
+    "Your answer is saved. It will be given once the run's other work stops, while flow ui is running.";
   return h(
     "article",
     { class: "card request", key, "aria-label": request.id },
