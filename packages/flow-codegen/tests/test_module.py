@@ -7,7 +7,7 @@ import sys
 
 import pytest
 
-from flow_codegen import generate_module, make_module, write_module
+from flow_codegen import BundleError, generate_module, make_module, write_module
 from support.command import REPOSITORY, flow, run_program
 from support.documents import (
     INT,
@@ -22,6 +22,7 @@ from support.documents import (
     ports,
     save,
     script,
+    subflow,
 )
 
 ADDS_ONE = document([increment("a")], [edge("$in", "a", "x"), edge("a", "$output", "x")], state={"x": 1})
@@ -140,6 +141,27 @@ def test_local_code_is_found_from_another_folder(tmp_path, write, bare_python):
     assert run_program(bare_python, tmp_path / "out/wf.py", cwd="/").output == {
         "r": f"{tmp_path}/out/runtime"
     }
+
+
+@pytest.mark.parametrize("arguments", [[], ["-o", "out"], ["--portable", "-o", "out"]])
+def test_a_syntax_error_in_local_code_is_named(arguments, tmp_path, write):
+    path = save(tmp_path, LOCAL)
+    write({"steps.py": "def go(ctx):\n    return 1\nreturn\n"})
+    refused = flow("generate", path, *arguments, cwd=tmp_path)
+    assert (refused.exit_code, refused.stdout) == (1, "") and not (tmp_path / "out").exists()
+    assert f"{tmp_path}/steps.py:3: syntax error: 'return' outside function" in refused.stderr
+    write({"steps.py": "def go(ctx):\n    import seldom\n", "seldom.py": "\nprint 'hello'\n"})
+    made = flow("generate", path, *arguments, cwd=tmp_path)
+    assert made.exit_code == 0 and f"warning: {tmp_path}/seldom.py:2: syntax error" in made.stderr
+
+
+@pytest.mark.parametrize("broken", ["kit/__init__.py", "kit/tools.py"])
+@pytest.mark.parametrize("text", ["def (", "\0"])
+def test_a_syntax_error_in_a_subflows_tool_is_refused(broken, text, tmp_path, write):
+    write({"child/kit/__init__.py": "", "child/kit/tools.py": "", f"child/{broken}": text})
+    save(tmp_path / "child", alone(agent("a", tools=["add"]), tools={"add": "kit.tools:add"}, **MODEL))
+    with pytest.raises(BundleError, match=f"child/{broken}.*syntax error"):
+        make_module(load(tmp_path, document([subflow("b", "child/flow.json")], [])))
 
 
 def test_special_file_is_not_replaced(tmp_path):

@@ -44,6 +44,7 @@ class Bundle:
     requirements: tuple[str, ...]
     third_party: tuple[str, ...]
     unresolved: tuple[str, ...]
+    warnings: tuple[str, ...]
 
     @property
     def requirements_file(self) -> Path:
@@ -66,12 +67,13 @@ def write_bundle(
     target = Path(folder).resolve()
     earlier = _earlier_files(target)
     needs = Needs(workflow)
+    warnings = needs.check_syntax()
     requirements = Requirements(needs)
     files = CarriedFiles(needs, include, exclude, target).files
     root = Path(os.path.commonpath([*needs.imports, *(file.parent for file in files)]))
     places = {source: "code" / source.relative_to(root) if files else PurePath() for source in needs.imports}
     pins = requirements.pins(by_origin=not offline)
-    bundle = Bundle(target, tuple(pins), tuple(needs.third_party), tuple(requirements.unresolved))
+    bundle = Bundle(target, tuple(pins), tuple(needs.third_party), tuple(requirements.unresolved), warnings)
     texts = {
         "__main__.py": _MAIN,
         "workflow.py": module_text(needs, requirements, places, Code("HERE")),

@@ -89,6 +89,7 @@ class Module:
     third_party: tuple[str, ...]
     unresolved: tuple[str, ...]
     local_files: tuple[Path, ...]
+    warnings: tuple[str, ...]
 
 
 def generate_module(workflow: Workflow, *, folder: str | os.PathLike[str] | None = None) -> str:
@@ -137,6 +138,7 @@ def _module_in(folder: Path, needs: Needs) -> Module:
         tuple(needs.third_party),
         tuple(requirements.unresolved),
         tuple(file for files in needs.local_files.values() for file in files),
+        needs.check_syntax(),
     )
 
 

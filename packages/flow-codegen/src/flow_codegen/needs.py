@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
+import warnings
 from collections.abc import Iterator, Mapping
 from functools import cached_property
 from itertools import pairwise
@@ -84,8 +85,7 @@ class Needs:
         found: dict[Path, dict[str, None]] = {}
         for member in self.family:
             settings = [node.settings for node in member.nodes.values()]
-            references = [*member.tools.values(), *(each["run"] for each in settings if "run" in each)]
-            names = [reference.partition(":")[0] for reference in references]
+            names = _referenced_modules(member)
             for code in (each["code"] for each in settings if "import" in each.get("code", "")):
                 names += imported_names(code, "")
             found.setdefault(member.folder, {}).update(dict.fromkeys(names))
@@ -109,6 +109,19 @@ class Needs:
         """By folder, the files that those imports can run."""
         return {folder: FolderModules(folder).local_files(names) for folder, names in self.imports.items()}
 
+    def check_syntax(self) -> tuple[str, ...]:
+        """Raises `BundleError` for a module that a reference names, and gives warnings for other local files.
+
+        Those may be imported only under a condition, such as a newer Python.
+        """
+        problems = {file: _syntax_problem(file) for files in self.local_files.values() for file in files}
+        for member in self.family:
+            for name in _referenced_modules(member):
+                for file in _files_on_the_way_to(name, member.folder):
+                    if problem := problems.get(file):
+                        raise BundleError(problem)
+        return tuple(filter(None, problems.values()))
+
     @cached_property
     def outside_modules(self) -> set[str]:
         """The top-level modules that the workflow's code imports from outside its folder."""
@@ -126,6 +139,28 @@ class Needs:
     @property
     def third_party(self) -> list[str]:
         return sorted(self.outside_modules - sys.stdlib_module_names)
+
+
+def _referenced_modules(workflow: Workflow) -> list[str]:
+    runs = [node.settings["run"] for node in workflow.nodes.values() if "run" in node.settings]
+    return [reference.partition(":")[0] for reference in (*workflow.tools.values(), *runs)]
+
+
+def _files_on_the_way_to(module: str, folder: Path) -> Iterator[Path]:
+    for part in module.split("."):
+        folder /= part
+        yield package if (package := folder / "__init__.py").is_file() else folder.with_name(f"{part}.py")
+
+
+def _syntax_problem(file: Path) -> str | None:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            compile(file.read_bytes(), file, "exec", dont_inherit=True)
+    except SyntaxError as error:
+        return f"{file}{f':{error.lineno}' if error.lineno else ''}: syntax error: {error.msg}"
+    except ValueError as error:
+        return f"{file}: syntax error: {error}"
+    return None
 
 
 def _stdio_servers(workflow: Workflow) -> Iterator[Mapping[str, Any]]:

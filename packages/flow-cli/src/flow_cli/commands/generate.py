@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 import shlex
 import sys
-from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import click
@@ -65,7 +64,7 @@ def _report_module(module: Module, output: str | None) -> None:
         files = ", ".join(os.path.relpath(file) for file in module.local_files)
         advice = "It imports" if output else "Save it beside the workflow, as it imports"
         _say(f"{advice} {files}. Use --portable to carry that code along.")
-    _warn_of(module.unresolved, "the module's header")
+    _warn_of(module, "the module's header")
 
 
 def _report_bundle(bundle: Bundle, output: str) -> None:
@@ -73,11 +72,13 @@ def _report_bundle(bundle: Bundle, output: str) -> None:
     steps = [*(steps if bundle.requirements else []), f"python {shlex.quote(output)}"]
     _say(f"Wrote {output}. Run it with: {' && '.join(steps)}")
     _say(f"Third-party imports: {', '.join(bundle.third_party) or 'none'}")
-    _warn_of(bundle.unresolved, "requirements.txt")
+    _warn_of(bundle, "requirements.txt")
 
 
-def _warn_of(unresolved: Sequence[str], place: str) -> None:
-    for module in unresolved:
+def _warn_of(made: Module | Bundle, place: str) -> None:
+    for warning in made.warnings:
+        _say(f"warning: {warning}")
+    for module in made.unresolved:
         _say(f"warning: no package to install is known for `import {module}`; add one to {place}")
 
 
