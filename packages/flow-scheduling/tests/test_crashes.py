@@ -1,6 +1,7 @@
 """Whatever dies, an accepted event runs, and as one run."""
 
 import http.client
+import json
 import os
 import signal
 from collections import Counter
@@ -12,10 +13,11 @@ import pytest
 
 from flow_engine.runtime.children import descendants_of, send_signal
 from flow_scheduling import list_schedules, start
-from support.documents import ANY, TEXT, document, edge, script
+from support.command import flow
+from support.documents import ANY, INT, TEXT, document, edge, script
 from support.hooks import HttpHook, request
 from support.processes import wait_until
-from support.schedules import GATED, hook, one_step, open_gate, recorded_runs, started_in
+from support.schedules import GATED, asking, hook, one_step, open_gate, recorded_runs, started_in
 
 PAID = "with open(ctx.workspace / 'paid', 'a') as file:\n    file.write(text + '\\n')\nreturn text"
 
@@ -84,9 +86,80 @@ def test_an_event_waits_while_its_firing_cannot_start(install, listener, tmp_pat
     receipt = sender.accepted({"text": "kept"})
     assert "cannot read the env file" in wait_until(lambda: sender.status(receipt)["message"])
     assert sender.status(receipt)["status"] == "queued"
+    assert f"{receipt['runId']} stays queued: cannot read" in wait_until(
+        lambda: list_schedules()[0]["problem"]
+    )
     keys.touch()
     start("case")
     assert sender.output(receipt) == {"result": "kept"}
+
+
+@pytest.mark.parametrize("setting", ["PYTHONHOME=/nowhere", "FLOW_MAX_TOKENS=many"])
+def test_no_event_fails_for_what_would_keep_any_from_starting(install, listener, tmp_path, setting):
+    (keys := tmp_path / "keys").touch()
+    sender = HttpHook(install(one_step(hook()), env_file=str(keys)))
+    keys.write_text(setting)
+    listener.start("--max-firings", "1")
+    receipts = [sender.accepted({"text": text}) for text in "ab"]
+    wait_until(lambda: sender.status(receipts[0])["message"])
+    keys.write_text("")
+    start("case")
+    assert [sender.output(each)["result"] for each in receipts] == ["a", "b"]
+
+
+def test_an_event_waits_while_its_run_cannot_be_recorded(install, listener, tmp_path, monkeypatch):
+    monkeypatch.setenv("FLOW_CHECKPOINT_DIR", str(store := tmp_path / "store"))
+    sender = HttpHook(install(one_step(hook())))
+    store.touch()
+    listener.start()
+    receipt = sender.accepted({})
+    assert "run store" in wait_until(lambda: sender.status(receipt)["message"])
+    store.unlink()
+    start("case")
+    assert sender.output(receipt) == {"result": "default"}
+
+
+def test_an_answer_waits_while_its_run_cannot_go_on(install, listener, tmp_path):
+    (keys := tmp_path / "keys").touch()
+    sender = HttpHook(install(asking(hook(), "approve", {"answer": TEXT}), env_file=str(keys)))
+    listener.start()
+    receipt = sender.accepted({})
+    assert sender.settled(receipt)["status"] == "paused"
+    keys.unlink()
+    assert request(receipt["statusUrl"], {"signal": "approve"}, sender.token)[0] == 202
+    assert "cannot read the env file" in wait_until(lambda: sender.status(receipt)["message"])
+    keys.touch()
+    start("case")
+    assert sender.output(receipt) == {"result": "approved"}
+
+
+def test_an_event_that_can_never_start_fails_and_holds_up_no_other(install, listener, tmp_path):
+    (keys := tmp_path / "keys").write_text("PYTHONINTMAXSTRDIGITS=640")  # the listener's limit is higher
+    sender = HttpHook(install(one_step(hook(), in_schema={"text": ANY}), env_file=str(keys)))
+    listener.start("--max-firings", "1")
+    bad, later = (sender.accepted({"text": text}) for text in (10**700, "later"))
+    assert sender.output(later) == {"result": "later"}
+    ended = sender.status(bad)
+    assert ended["status"] == "failed" and "exited with code 1" in ended["message"]
+    (failed,) = flow("scheduling", "list", "--json").json[0]["failed"]
+    assert (failed["run"], failed["message"]) == (bad["runId"], ended["message"])
+    assert f"{failed['file']} failed to start: {ended['message']}" in flow("scheduling", "list").stdout
+    assert json.loads(Path(failed["file"]).read_bytes()) == {"text": 10**700}
+    Path(failed["file"]).unlink()
+    assert list_schedules()[0]["failed"] == []
+
+
+def test_a_queued_event_that_a_new_workflow_refuses_is_kept(install, listener, tmp_path):
+    (keys := tmp_path / "keys").touch()
+    schedule = hook()
+    sender = HttpHook(install(one_step(schedule), env_file=str(keys)))
+    keys.unlink()
+    listener.start()
+    receipt = sender.accepted({"text": "words"})
+    install(one_step(schedule, state={}, in_schema={"text": TEXT, "n": INT}))
+    assert sender.settled(receipt)["status"] == "failed"
+    (failed,) = list_schedules()[0]["failed"]
+    assert failed["run"] == receipt["runId"] and "missing input 'n'" in failed["message"]
 
 
 def test_a_firing_that_cannot_be_resumed_yet_waits_and_holds_up_no_other(install, listener, tmp_path):

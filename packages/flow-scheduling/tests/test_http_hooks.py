@@ -8,12 +8,13 @@ from pathlib import Path
 import pytest
 
 from flow_scheduling import list_schedules, start, stop, uninstall
+from flow_scheduling.places import registry_file
 from support.command import flow
 from support.documents import BOOL, INT, TEXT, human
 from support.hooks import HttpHook, await_serving, request
 from support.processes import is_alive, wait_until
-from support.schedules import GATED, asking, hook, one_step, open_gate, recorded_runs, started_in
-from support.systemd import start_unit, unit_files
+from support.schedules import GATED, asking, hook, one_step, open_gate, recorded_runs, started_in, timer
+from support.systemd import run_unit, start_unit, unit_files
 
 
 def test_the_listeners_unit_fires_a_hook_in_the_bundles_interpreter(install, listener):
@@ -80,6 +81,28 @@ def test_signatures_are_checked_as_github_makes_them(install, listener, tmp_path
     assert sender.output(receipt) == {"result": ["pushed", None, "mine"]} and len(recorded_runs()) == 1
     keys.write_text("HOOK_SECRET=")
     assert request(sender.url, event, headers={"Authorization": "Bearer "})[0] == 503
+
+
+def test_no_firing_sees_the_secret_of_a_hook_with_the_same_env_file(install, listener, tmp_path):
+    (keys := tmp_path / "keys").write_text("A=a\nB=b\nC=mine")
+    (link := tmp_path / "link").symlink_to(keys)
+    (unrelated := tmp_path / "unrelated").write_text("C=c")
+    body, expected = "import os\nreturn list(map(os.getenv, 'ABC'))", {"result": [None, None, "mine"]}
+    install(asking(timer(), "go", {"answer": TEXT}, body), name="paused", env_file=str(keys))
+    install(one_step(timer(), body), name="timer", env_file=str(keys))
+    senders = {
+        name: HttpHook(install(one_step(hook({"secret_env": name}), body), name=name, env_file=str(file)))
+        for name, file in (("A", keys), ("B", link), ("C", unrelated))
+    }
+    listener.start()
+    for name in "AB":
+        senders[name].token = name.lower()
+        assert senders[name].output(senders[name].accepted({})) == expected
+    paused, fired = map(run_unit, unit_files("flow-timer-*.service"))
+    assert fired.output == expected
+    assert flow("resume", paused.context["runId"], "--signal", "go", env={"B": "b"}).output == expected
+    registry_file().write_text("[")
+    assert "secrets of hooks" in run_unit(unit_files("*-timer.service")[0]).envelope["message"]
 
 
 def test_bad_events_are_refused_with_their_cause(install, listener):

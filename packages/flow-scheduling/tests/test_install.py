@@ -179,6 +179,23 @@ def test_what_could_never_fire_is_refused(install, content, options, message):
     assert user_files() == {}
 
 
+@pytest.mark.parametrize(
+    ("program", "message"),
+    [
+        ("#!/bin/sh\nexit 0", "not Python 3.11 or newer"),
+        ("#!/bin/sh\necho Python 3.9.2", "not Python 3.11 or newer"),
+        ("#!/bin/sh\necho Python 3.12.0", "ends without loading the workflow"),
+        ("no program", "cannot be run"),
+    ],
+)
+def test_an_interpreter_that_cannot_run_the_bundle_is_refused(install, tmp_path, program, message):
+    (python := tmp_path / "python").write_text(program)
+    python.chmod(0o755)
+    with pytest.raises(SchedulingError, match=message):
+        install(one_step(timer()), python=str(python))
+    assert user_files() == {}
+
+
 @pytest.mark.slow
 def test_a_key_that_is_only_in_the_shell_is_missed_at_install(install, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "only-in-this-shell")

@@ -47,19 +47,22 @@ def test_dropped_files_run_once_and_are_kept(install, listener):
         file.write_text("{}")
     (inbox / "link.json").symlink_to(ignored[0])
     (inbox / "broken.json").write_text('{"text": ')
+    listener.start()
     with (inbox / "slow.JSON").open("w") as slow:
-        listener.start()
         print('{"text": ', file=slow, flush=True)
+        (inbox / "witness.json").write_text('{"text": "witness"}')
+        # The half-written file keeps changing until the listener has looked at the folder.
+        wait_until(lambda: os.utime(slow.fileno()) or not (inbox / "witness.json").exists())
         print('"slow"}', file=slow)
-    assert results(2) == ["early", "slow"]
+    assert results(3) == ["early", "slow", "witness"]
     (inbox / "early.json").write_bytes('{"text": "early"}\r\n'.encode("utf-8-sig"))
-    assert results(3) == ["early", "early", "slow"]
+    assert results(4) == ["early", "early", "slow", "witness"]
     (broken,) = wait_until(lambda: list(inbox.glob("rejected/*broken.json")))
     assert "not valid JSON" in Path(f"{broken}.error").read_text()
     assert {file.name.rpartition("-")[0] for file in inbox.glob("accepted/*")} == {
         run["id"] for run in recorded_runs()
     }
-    assert all(file.exists() for file in ignored) and len(recorded_runs()) == 3
+    assert all(file.exists() for file in ignored) and len(recorded_runs()) == 4
 
 
 def test_a_name_that_is_not_utf8_does_not_end_the_watch(install, listener):

@@ -121,6 +121,9 @@ def test_a_firing_that_systemd_stops_can_be_resumed(install):
     assert list_schedules()[0]["last"]["status"] == "succeeded"
 
 
+DECADES, OTHER_DECADES = "15000d", "14999d"  # each fell due in 2011, and does not again until 2052
+
+
 def is_due():
     return {0: True, 1: False}[run_unit(service(), "ExecCondition").exit_code]
 
@@ -128,15 +131,15 @@ def is_due():
 def install_long_ago(install, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr(time, "time", lambda: 1e9)
-        return install(one_step(timer(every="1000d"))).schedule
+        return install(one_step(timer(every=DECADES))).schedule
 
 
 def test_an_uneven_interval_catches_up_once(install, monkeypatch):
-    install(one_step(timer(every="999d")))
+    install(one_step(timer(every=OTHER_DECADES)))
     assert not is_due()
     schedule = install_long_ago(install, monkeypatch)
     schedule.note_firing("long-ago", schedule.installed, "succeeded")
-    install(one_step(timer(every="1000d")))
+    install(one_step(timer(every=DECADES)))
     assert is_due()
     assert run_unit(service()).exit_code == 0
     assert not is_due()
@@ -152,7 +155,7 @@ def test_an_uneven_interval_makes_up_for_nothing_after(install, monkeypatch, cha
         stop("case")
         start("case")
     else:
-        install(one_step(timer(every="999d")))
+        install(one_step(timer(every=OTHER_DECADES)))
     assert not is_due()
 
 

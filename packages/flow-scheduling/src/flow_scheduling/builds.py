@@ -7,7 +7,7 @@ import os
 import shutil
 import subprocess
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from functools import partial
 from pathlib import Path
 
@@ -18,6 +18,7 @@ from flow_schema import Workflow
 from . import launcher
 from .changes import Changes
 from .errors import SchedulingError
+from .launcher.entry import CHECK_PASSED
 from .launcher.locks import locked
 from .launcher.schedule import FORMAT, SETTINGS_FILE, Schedule, schedule_of
 from .places import builds_folder
@@ -42,33 +43,29 @@ def make_build(
     changes: Changes, schedule: Schedule, workflow: Workflow, options: InstallOptions
 ) -> list[str]:
     """Gives what the user should be told."""
-    build, unresolved = Path(schedule.build), list[str]()
+    build, notes = Path(schedule.build), list[str]()
     changes.make_folder(build)
     changes.on_failure(partial(shutil.rmtree, build))
     changes.do(
         f"build {schedule.bundle}",
-        lambda: unresolved.extend(_write_bundle(schedule, workflow, options.include)),
+        lambda: notes.extend(_write_bundle(schedule, workflow, options)),
     )
     if options.venv:
         base = options.python or sys.executable
         changes.do(f"make the environment {build / 'venv'} with uv", partial(_make_venv, schedule, base))
     changes.do("check that the bundle finds its imports, programs and keys", partial(_check, schedule))
-    return [
-        f"The bundle's environment lacks `{module}`: install its package beside Flow, then install again."
-        for module in unresolved
-        if options.venv
-    ]
+    return notes
 
 
-def _write_bundle(schedule: Schedule, workflow: Workflow, include: Sequence[str]) -> Sequence[str]:
-    """Gives the imports that no known package provides."""
+def _write_bundle(schedule: Schedule, workflow: Workflow, options: InstallOptions) -> list[str]:
+    """Gives its warnings."""
     import dotenv
 
     from flow_codegen import BundleError, write_bundle
 
     private = filter(None, [schedule.env_file, schedule.workspace, schedule.listen.get("dir")])
     try:
-        bundle = write_bundle(workflow, schedule.bundle, include=include, exclude=private)
+        bundle = write_bundle(workflow, schedule.bundle, include=options.include, exclude=private)
     except BundleError as error:
         raise SchedulingError(str(error)) from None
     folder = bundle.folder
@@ -77,7 +74,11 @@ def _write_bundle(schedule: Schedule, workflow: Workflow, include: Sequence[str]
         _COPY(Path(dotenv.__file__).parent, folder / "dotenv")
     (folder / "__main__.py").write_text(_MAIN)
     (folder / SETTINGS_FILE).write_text(json.dumps({"format": FORMAT, "schedule": schedule._asdict()}))
-    return bundle.unresolved
+    return [*bundle.warnings] + [
+        f"The bundle's environment lacks `{module}`: install its package beside Flow, then install again."
+        for module in bundle.unresolved
+        if options.venv
+    ]
 
 
 def _make_venv(schedule: Schedule, base: str) -> None:
@@ -95,22 +96,25 @@ def _check(schedule: Schedule) -> None:
     if schedule.uses_systemd:
         inherited = {name: value for name, value in inherited.items() if name in _FROM_SYSTEMD}
     inherited.pop("PYTHONDONTWRITEBYTECODE", None)  # what is compiled now, no firing has to compile
-    _run(
+    said = _run(
         [schedule.python, str(schedule.bundle), "--check"],
         "every firing would fail (keys and other variables come from --env-file)",
         Path(schedule.workspace),
         inherited,
     )
+    if CHECK_PASSED not in said:
+        raise SchedulingError(f"every firing would fail: {schedule.python} ends without loading the workflow")
 
 
 def _run(
     command: list[str], failure: str, folder: Path | None = None, variables: Mapping[str, str] | None = None
-) -> None:
+) -> str:
     done = subprocess.run(
         command, cwd=folder, env=variables, stdin=subprocess.DEVNULL, capture_output=True, errors="replace"
     )
     if done.returncode:
         raise SchedulingError(f"{failure}: {done.stderr.strip()[-2000:] or f'exit code {done.returncode}'}")
+    return done.stdout
 
 
 def remove_unused_builds(registry: Registry) -> list[Schedule]:

@@ -9,8 +9,9 @@ from flow_engine import SQLiteCheckpointStore
 
 from .calendars import next_firing
 from .hooks.addresses import address_of
+from .hooks.failures import failed_events
 from .hooks.presence import ListenerStatus, listener_status
-from .hooks.queue import open_queue
+from .hooks.queue import Job, open_queue
 from .launcher.locks import is_held
 from .launcher.schedule import Schedule
 from .registry import read_registry
@@ -19,14 +20,14 @@ from .units import timer_unit
 
 
 def list_schedules() -> list[dict[str, Any]]:
-    """For each: name, mode, trigger, state, problem, next, waiting, last, file, bundle and workspace."""
+    """For each: name, mode, trigger, state, problem, next, waiting, last, failed, file, bundle, workspace."""
     listener = listener_status()
     with open_queue() as queue:
         waiting = queue.counts() if queue else {}
-    return [
-        _describe(schedule, listener, waiting.get(name, 0))
-        for name, schedule in read_registry().schedules.items()
-    ]
+        return [
+            _describe(schedule, listener, waiting.get(name, 0), queue.first_held_up(name) if queue else None)
+            for name, schedule in read_registry().schedules.items()
+        ]
 
 
 def trigger_of(schedule: Schedule) -> str:
@@ -38,8 +39,12 @@ def trigger_of(schedule: Schedule) -> str:
     return next(f"every {timer['every'] // size}{unit}" for unit, size in units if not timer["every"] % size)
 
 
-def _describe(schedule: Schedule, listener: ListenerStatus | None, waiting: int) -> dict[str, Any]:
+def _describe(
+    schedule: Schedule, listener: ListenerStatus | None, waiting: int, held_up: Job | None
+) -> dict[str, Any]:
     state, problem = _state_of(schedule, listener)
+    if held_up and not problem:
+        problem = f"{held_up.run_id} stays queued: {held_up.message}"
     upcoming = next_firing(schedule.timer, datetime.now(UTC)) if schedule.timer and state == "armed" else None
     return {
         "name": schedule.name,
@@ -50,6 +55,7 @@ def _describe(schedule: Schedule, listener: ListenerStatus | None, waiting: int)
         "next": upcoming and upcoming.isoformat(),
         "waiting": waiting,
         "last": _last_result(schedule),
+        "failed": failed_events(schedule),
         "file": schedule.source,
         "bundle": str(schedule.bundle),
         "workspace": schedule.workspace,

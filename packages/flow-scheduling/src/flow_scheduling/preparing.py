@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import socket
+import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
@@ -24,7 +26,7 @@ from .errors import SchedulingError
 from .hooks.addresses import DEFAULT_PORT, RUNS_PATH, address_of
 from .hooks.intake import describe_intake
 from .launcher.schedule import Schedule
-from .places import builds_folder, default_workspace, slug_of, state_folder
+from .places import builds_folder, default_workspace, registry_file, slug_of, state_folder
 from .registry import Registry
 
 _PROGRAM_VARIABLES = ("FLOW_CLI_BIN", "FLOW_CLI_BIN_CLAUDE_CLI", "FLOW_CLI_BIN_CODEX_CLI")
@@ -72,6 +74,7 @@ def prepare_schedule(workflow: Workflow, options: InstallOptions) -> Schedule:
         source=str(workflow.path and workflow.path.resolve()),
         build=str(build),
         python=str(build / "venv/bin/python") if options.venv else _interpreter(options.python),
+        registry=str(registry_file()),
         store=_absolute(default_store_folder()),
         state_folder=str(state_folder(name)),
         workspace=workspace,
@@ -98,6 +101,13 @@ def _absolute(path: str | Path, start: Path | None = None) -> str:
 def _interpreter(given: str | None) -> str:
     if not (found := shutil.which(given or sys.executable)):
         raise SchedulingError(f"--python {given}: there is no such program")
+    try:
+        said = subprocess.run([found, "--version"], stdin=subprocess.DEVNULL, capture_output=True, timeout=60)
+    except (OSError, subprocess.TimeoutExpired) as error:
+        raise SchedulingError(f"--python {found}: it cannot be run: {error}") from None
+    version = re.search(rb"^Python (\d+)\.(\d+)", said.stdout, re.MULTILINE)
+    if not version or (int(version[1]), int(version[2])) < (3, 11):
+        raise SchedulingError(f"--python {found}: it is not Python 3.11 or newer")
     return _absolute(found)
 
 

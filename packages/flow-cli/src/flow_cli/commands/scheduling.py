@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 _dry_run_option = click.option("--dry-run", is_flag=True, help="Print every action, and change nothing.")
 _LIMIT = click.IntRange(1)
+_MOST_FAILED_SHOWN = 3
 _Command = Callable[..., None]
 
 
@@ -147,8 +148,15 @@ def _describe(schedules: list[dict[str, Any]]) -> str:
             [cell.replace("\n", "\\n") for cell in (name, each["trigger"], each["state"], upcoming, *result)]
         )
         reasons = [each["problem"], last and last["status"] != "succeeded" and last["message"]]
+        reasons += _about_failed(each["failed"])
         remarks += [printable(f"{name}: {reason}") for reason in reasons if reason]
     return "\n\n".join(filter(None, [text_table(rows), "\n".join(remarks)]))
+
+
+def _about_failed(events: list[dict[str, str]]) -> list[str]:
+    hidden, shown = events[:-_MOST_FAILED_SHOWN], events[-_MOST_FAILED_SHOWN:]
+    lines = [f"{len(hidden):,} earlier events failed to start; --json lists them"] if hidden else []
+    return lines + [f"the event {each['file']} failed to start: {each['message']}" for each in shown]
 
 
 def _local(moment: str | None) -> str:

@@ -67,8 +67,8 @@ class Desk:
         if not job.finished and status not in ("running", "succeeded"):
             status = "queued"
         envelope = run["envelope"] if run and status != "queued" else None
-        is_current = not run or (run["ended"] or 0) <= (job.finished or 0)  # or it was resumed by hand
-        message = (is_current and job.message) or (envelope and envelope["message"]) or None
+        was_resumed_by_hand = run and status != "queued" and (run["ended"] or 0) > (job.finished or 0)
+        message = (not was_resumed_by_hand and job.message) or (envelope and envelope["message"]) or None
         return {"runId": job.run_id, "status": status, "message": message, "result": envelope}
 
     def answer(self, hook: Schedule, job: Job, body: Values) -> None:

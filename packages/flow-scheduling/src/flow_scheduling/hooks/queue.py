@@ -18,16 +18,14 @@ from ..places import listener_folder
 _VERSION = 1
 REMEMBERED_DAYS = 30
 _TABLES = f"""
-PRAGMA journal_mode = WAL;
-BEGIN IMMEDIATE;
-CREATE TABLE IF NOT EXISTS jobs (
+CREATE TABLE jobs (
     number INTEGER PRIMARY KEY AUTOINCREMENT, hook TEXT NOT NULL, run_id TEXT NOT NULL, kind TEXT NOT NULL,
     delivery TEXT, digest TEXT NOT NULL, finished REAL, message TEXT, body TEXT, UNIQUE (hook, delivery)
 );
-CREATE INDEX IF NOT EXISTS jobs_by_run ON jobs (run_id);
-CREATE INDEX IF NOT EXISTS jobs_by_finish ON jobs (finished, hook);
+CREATE INDEX jobs_by_run ON jobs (run_id);
+CREATE INDEX jobs_by_finish ON jobs (finished, hook);
 PRAGMA user_version = {_VERSION};
-COMMIT;
+PRAGMA journal_mode = WAL;
 """
 _COLUMNS = "number, hook, run_id, kind, digest, finished, message"
 
@@ -50,13 +48,11 @@ class Queue:
     def __init__(self, file: Path) -> None:
         self._file = file
         if not file.exists():
-            file.touch(mode=0o600)
+            _create(file)
         self._connection = sqlite3.connect(file, timeout=10, isolation_level=None)
         ((version,),) = self._rows("PRAGMA user_version")
         if version > _VERSION:
             raise SchedulingError(f"{file} was written by a newer Flow (format {version}): upgrade")
-        if not version:
-            self._connection.executescript(_TABLES)
         self._rows("PRAGMA synchronous = FULL")
 
     def close(self) -> None:
@@ -86,6 +82,9 @@ class Queue:
         rows = self._rows("SELECT hook, count(*) FROM jobs WHERE finished IS NULL GROUP BY hook")
         return {json.loads(hook): count for hook, count in rows}
 
+    def first_held_up(self, hook: str) -> Job | None:
+        return self._job("finished IS NULL AND hook = ? AND message != 'null' ORDER BY number", _text(hook))
+
     def note(self, job: Job, message: str | None) -> None:
         self._rows("UPDATE jobs SET message = ? WHERE number = ?", _text(message), job.number)
 
@@ -114,6 +113,19 @@ class Queue:
             return self._connection.execute(query, values).fetchall()
         except sqlite3.Error as error:
             raise SchedulingError(f"cannot use the event queue {self._file}: {error}") from None
+
+
+def _create(file: Path) -> None:
+    """It appears complete, since SQLite does not wait for a reader when it changes the journal mode."""
+    draft = file.with_suffix(".new")
+    draft.unlink(missing_ok=True)
+    draft.touch(mode=0o600)
+    try:
+        with closing(sqlite3.connect(draft, isolation_level=None)) as connection:
+            connection.executescript(_TABLES)
+    except sqlite3.Error as error:
+        raise SchedulingError(f"cannot make the event queue {file}: {error}") from None
+    draft.replace(file)
 
 
 _text = json.dumps

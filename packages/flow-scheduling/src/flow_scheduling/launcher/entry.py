@@ -1,8 +1,9 @@
 """The main program of an installed bundle.
 
 `--fire` is a timer's firing, and `--event` a hook's, with its request on standard input. Both start the run
-itself as `--fired`. `--due` and `--check` answer by their exit code. Any other arguments are those of
-`flow run`, which is how `flow resume` comes to have the schedule's keys.
+itself as `--fired`. `--due` and `--check` answer by their exit code; the check is made as `--checking`, in a
+process that starts as a run's does. Any other arguments are those of `flow run`, which is how `flow resume`
+comes to have the schedule's keys.
 """
 
 from __future__ import annotations
@@ -17,8 +18,10 @@ from pathlib import Path
 from typing import Any
 
 from .env_files import EnvFileError
-from .environment import firing_environment
+from .environment import firing_environment, hook_secrets
 from .schedule import Schedule, schedule_of
+
+CHECK_PASSED = "The workflow is ready to run."
 
 
 def main(bundle: Path, arguments: list[str]) -> int | str:
@@ -32,13 +35,18 @@ def main(bundle: Path, arguments: list[str]) -> int | str:
             return _supervise(schedule, json.load(sys.stdin.buffer))
         case ["--fired"]:
             return _run_request(schedule, json.load(sys.stdin.buffer))
+        case ["--checking"]:
+            return _check(schedule)
     try:
-        variables = firing_environment(schedule)
+        variables, secrets = firing_environment(schedule), hook_secrets(schedule)
     except EnvFileError as error:
         return str(error)
-    os.environ.pop(schedule.listen.get("secret_env", ""), None)
+    if arguments == ["--check"]:
+        os.execve(sys.executable, [sys.executable, str(bundle), "--checking"], variables)
+    for name in secrets:
+        os.environ.pop(name, None)
     os.environ.update(variables)
-    return _check(schedule) if arguments == ["--check"] else _run(schedule, arguments, {})
+    return _run(schedule, arguments, {})
 
 
 def new_run_id() -> str:
@@ -77,13 +85,17 @@ def _run(schedule: Schedule, flags: list[str], given: dict[str, Any]) -> int:
         arguments.events = arguments.events and _absolute(arguments.events)
         options["workspace"] = options["workspace"] and _absolute(options["workspace"])
         options["allow_paths"] = options["allow_paths"] and list(map(_absolute, options["allow_paths"]))
-        Path(schedule.workspace).mkdir(mode=0o700, parents=True, exist_ok=True)
-        os.chdir(schedule.workspace)
+        _enter_workspace(schedule)
         return workflow.build()
 
     parser = workflow.RunParser(None, "Run this workflow, and print the result as JSON.")
     places = [f"--checkpoint-dir={schedule.store}", f"--workspace={schedule.workspace}"]
     return int(workflow.RunProcess(parser, load, resume_command=["flow", "resume"]).main(places + flags))
+
+
+def _enter_workspace(schedule: Schedule) -> None:
+    Path(schedule.workspace).mkdir(mode=0o700, parents=True, exist_ok=True)
+    os.chdir(schedule.workspace)
 
 
 def _absolute(path: str) -> Path:
@@ -94,12 +106,15 @@ def _check(schedule: Schedule) -> int | str:
     """Do what a run does before its first node: import its code, and look for its keys and programs."""
     workflow = import_module("workflow")
     try:
+        import_module("sqlite3")  # some Pythons are built without it
+        _enter_workspace(schedule)
         plan = workflow.build()
         options = workflow.options_from(workflow.RunParser(None, "").parse_args([]))
         options.update(
             workspace=schedule.workspace, confined=schedule.confined, allow_paths=schedule.allow_paths
         )
         workflow.prepare_run(workflow.Environment(plan, workflow.settings_from(plan, options, {})))
-    except (workflow.WorkflowError, workflow.UsageError, ImportError) as error:
+    except (workflow.WorkflowError, workflow.UsageError, ImportError, OSError) as error:
         return str(error)
+    print(CHECK_PASSED, file=sys.__stdout__)
     return 0

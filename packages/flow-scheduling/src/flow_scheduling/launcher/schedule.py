@@ -21,6 +21,7 @@ class Schedule(NamedTuple):
     source: str
     build: str  # holds the bundle and its environment, and never changes
     python: str
+    registry: str
     store: str
     state_folder: str
     workspace: str
@@ -48,6 +49,10 @@ class Schedule(NamedTuple):
     def armed_file(self) -> Path:
         """Says since when a timer's firings count as missed. A reinstall with the same times keeps it."""
         return Path(self.state_folder, "armed.json")
+
+    def all_installed(self) -> dict[str, dict[str, Any]]:
+        """The fields of every schedule that is installed now, by name."""
+        return dict(json.loads(Path(self.registry).read_bytes())["schedules"])
 
     def armed_at(self) -> float:
         try:

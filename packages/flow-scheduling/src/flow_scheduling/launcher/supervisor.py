@@ -25,12 +25,12 @@ Envelope = dict[str, Any]
 
 
 class Supervisor:
-    """The request has a `run_id`, and may have `inputs`, `signals`, `answers` and the `registry` to watch."""
+    """The request has a `run_id`, and may have `inputs`, `signals` and `answers`."""
 
     def __init__(self, schedule: Schedule, request: dict[str, Any]) -> None:
         self._schedule, self._request = schedule, request
         self._is_interrupted = False
-        self._registry_stamp = 0
+        self._registry_stamp = (0, 0)
 
     def main(self) -> int:
         """Prints the envelope. An event's firing that was interrupted prints none, so that it is resumed."""
@@ -113,11 +113,12 @@ class Supervisor:
 
     def _is_stopped(self) -> bool:
         """A hook's firing can outlive its listener, so it reads the registry itself."""
+        schedule = self._schedule
         with suppress(OSError, ValueError, KeyError):
-            registry = Path(self._request["registry"])
-            if (stamp := registry.stat().st_mtime_ns) != self._registry_stamp:
+            facts = Path(schedule.registry).stat()
+            if schedule.listen and (stamp := (facts.st_ino, facts.st_mtime_ns)) != self._registry_stamp:
                 self._registry_stamp = stamp
-                entry = json.loads(registry.read_bytes())["schedules"].get(self._schedule.name)
+                entry = schedule.all_installed().get(schedule.name)
                 return entry is None or entry["state"] == "stopped"
         return False
 
