@@ -10,7 +10,7 @@ from xml.etree import ElementTree
 import pytest
 
 from support.command import FLOW, flow, run_program
-from support.documents import alone, script
+from support.documents import alone, document, edge, script
 
 
 @pytest.fixture
@@ -94,7 +94,13 @@ class TestStuckScripts:
     """
 
     def test_a_timeout_does_not_hold_the_process(self, write_suite):
-        suite = write_suite(alone(script("s", self.BODY, timeout=0.5)), {"expect": {"error": "timed out"}})
+        # The child has started before the clock does, however slow the machine.
+        start = """
+            import concurrent.futures, subprocess
+            concurrent.futures.ThreadPoolExecutor().submit(subprocess.Popen(['sleep', '200']).wait)
+        """
+        nodes = [script("start", start), script("s", "import time\ntime.sleep(200)", timeout=0.5)]
+        suite = write_suite(document(nodes, [edge("start", "s")]), {"expect": {"error": "timed out"}})
         assert flow("test", suite).exit_code == 0
 
     @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
