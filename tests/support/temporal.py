@@ -2,12 +2,13 @@
 
 import os
 import shutil
-import socket
 import subprocess
+import tempfile
 from contextlib import contextmanager
 from importlib.util import find_spec
 
 from support.command import FLOW, flow, run_program
+from support.hooks import free_port
 from support.processes import wait_until
 
 MISSING = (
@@ -18,12 +19,6 @@ MISSING = (
     else None
 )
 _OWN_SETTINGS_ONLY = ("--disable-config-env", "--disable-config-file")
-
-
-def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
 
 
 class TemporalServer:
@@ -44,8 +39,18 @@ class TemporalServer:
         self.stop()
 
     def start(self):
-        self._process = subprocess.Popen(self._command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
-        wait_until(lambda: self.cli("workflow", "count").exit_code == 0)
+        """The server picks its inner ports before it binds them, and ends if one is taken by then."""
+        with tempfile.TemporaryFile("w+") as log:
+            for _ in range(3):
+                self._process = subprocess.Popen(self._command, stdout=log, stderr=log)
+                wait_until(lambda: self._has_ended() or self.cli("workflow", "count").exit_code == 0, 100)
+                if not self._has_ended():
+                    return
+            log.seek(0)
+            raise AssertionError(f"the Temporal server does not start:\n{log.read()}")
+
+    def _has_ended(self):
+        return self._process.poll() is not None
 
     def stop(self):
         self._process.kill()
@@ -60,11 +65,11 @@ class TemporalServer:
 
     @contextmanager
     def workers(self, count, *arguments, log, env=None, cwd=None):
-        """Gives the processes, once each of them is serving. They all write to the file `log`."""
+        """Gives the processes, once each of them is serving. Each leads a group, and writes to `log`."""
         command = [FLOW, "worker", f"--temporal={self.address}", *map(str, arguments)]
         with log.open("w") as stream:
             options = {"stdout": stream, "stderr": stream, "env": os.environ | (env or {}), "cwd": cwd}
-            processes = [subprocess.Popen(command, **options) for _ in range(count)]
+            processes = [subprocess.Popen(command, process_group=0, **options) for _ in range(count)]
 
         def are_serving():
             assert all(process.poll() is None for process in processes), log.read_text()

@@ -1,6 +1,7 @@
 """One test's workflow, its workers and its one run."""
 
 import json
+import signal
 import subprocess
 import uuid
 
@@ -45,7 +46,9 @@ class Cluster:
 
     def begin(self, *options):
         command = [FLOW, *self._run_command(options), f"--temporal={self.server.address}"]
+        hangup = signal.signal(signal.SIGHUP, signal.SIG_DFL)  # under nohup, the client would ignore it too
         process = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, text=True)
+        signal.signal(signal.SIGHUP, hangup)
         self._cleanup.callback(process.kill)
         return process
 

@@ -7,8 +7,9 @@ import pytest
 
 from support.command import flow, run_program
 from support.documents import INT, TEXT, alone, document, edge, human, increment, save, script
+from support.hooks import free_port
 from support.processes import wait_until
-from support.temporal import MISSING, free_port
+from support.temporal import MISSING
 from temporal.cluster import await_file, lines, note
 
 ADDS_ONE = document([increment("a")], [edge("$in", "a", "x"), edge("a", "$output", "x")], state={"x": 1})

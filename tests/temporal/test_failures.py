@@ -1,11 +1,12 @@
 """Workers and the server go away, and no finished work is lost."""
 
+import os
 import signal
+import time
 from collections import Counter
 
 import pytest
 
-from flow_engine.runtime.children import descendants_of, send_signal
 from support.documents import INT, TEXT, alone, document, edge, fan, human, script
 from support.processes import wait_until
 from temporal.cluster import await_file, lines, note, result_of
@@ -106,15 +107,27 @@ def test_a_waiting_client_and_its_run_ride_out_a_restart_of_the_server(serve, ow
     assert cluster.notes.count("a") == cluster.notes.count("c") == 1
 
 
+def test_what_a_worker_finishes_while_the_server_is_away_is_not_done_again(serve, own_server):
+    # With one place, the attempt cannot be handed out again before the worker has tried to report it.
+    cluster = serve(alone(noting("a", await_file("go"), note("'finished'"))), "--concurrency=1")
+    cluster.run("--detach")
+    wait_until(lambda: cluster.notes)
+    own_server.stop()
+    cluster.touch("go")
+    wait_until(lambda: "finished" in cluster.notes)
+    time.sleep(31)  # until the worker seems lost
+    own_server.start()
+    assert cluster.resume().output == {"x": 1} and cluster.notes == ["a", "finished"]
+
+
 def test_a_script_whose_child_got_the_workers_signal_runs_again(serve):
-    shell = "echo half; touch begun; test -e again || sleep 999; echo whole"
+    shell = "echo half; touch begun; until test -e again; do sleep 0.1; done; echo whole"
     body = f"import subprocess; return subprocess.getoutput(f'cd {{ctx.workspace}}; {shell}')"
     cluster = serve(alone(script("a", body, outputs={"r": TEXT})))
     cluster.run("--detach")
     wait_until((cluster.workspace / "begun").exists)
     worker = cluster.workers[0]
-    # As Ctrl-C does to a process group, and systemd to a service.
-    send_signal([worker.pid, *descendants_of(worker.pid)], signal.SIGTERM)
+    os.killpg(worker.pid, signal.SIGTERM)  # as Ctrl-C does, and systemd to a service
     assert worker.wait(60) == 0
     cluster.touch("again")
     cluster.add_workers(1)

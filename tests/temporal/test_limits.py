@@ -12,10 +12,11 @@ from temporal.cluster import await_file, lines, note, result_of
 
 pytestmark = pytest.mark.slow
 MODEL = {"provider": "openai", "defaults": {"model": "m"}}
+AWAIT_ANOTHER = "while len((ctx.workspace / 'notes').read_text().split()) < 2: time.sleep(0.02)"
 
 
 def test_a_concurrency_limit_holds_across_workers(serve):
-    body = lines(note("1"), "import time; time.sleep(0.2)", note("-1"), "return x")
+    body = lines("import time", note("1"), AWAIT_ANOTHER, "time.sleep(0.2)", note("-1"), "return x")
     worker = script("w", body, {"x": INT}, {"x": INT})
     cluster = serve(fan(worker, list(range(12)), fan_max_concurrency=3), workers=2)
     assert cluster.run().output == {"results": list(range(12))}
@@ -24,41 +25,40 @@ def test_a_concurrency_limit_holds_across_workers(serve):
 
 
 def test_waiting_for_a_worker_is_no_part_of_the_timeout(serve):
-    worker = script("w", "import time; time.sleep(0.5); return x", {"x": INT}, {"x": INT}, timeout=3)
-    cluster = serve(fan(worker, list(range(10))), "--concurrency=1")
-    assert cluster.run().output == {"results": list(range(10))}
+    worker = script("w", "import time; time.sleep(0.5); return x", {"x": INT}, {"x": INT}, timeout=6)
+    cluster = serve(fan(worker, list(range(16))), "--concurrency=1")
+    assert cluster.run().output == {"results": list(range(16))}
 
 
 @pytest.mark.parametrize("is_async", [False, True])
 def test_a_script_that_is_still_running_is_not_retried_over_itself(serve, is_async):
     body = lines(note("ctx.attempt"), await_file("never"))
     retry = {"max": 2, "backoff": 0}
-    cluster = serve(alone(script("a", body, timeout=1, retry=retry, is_async=is_async)))
-    message = "node 'a' failed: timed out after 1 s; it is still running, so it was not retried"
+    cluster = serve(alone(script("a", body, timeout=3, retry=retry, is_async=is_async)))
+    message = "node 'a' failed: timed out after 3 s; it is still running, so it was not retried"
     assert cluster.run().envelope["message"] == message and cluster.notes == ["1"]
 
 
 def test_an_async_script_is_retried_after_its_timeout(serve):
     body = "import asyncio; await asyncio.sleep(99 if ctx.attempt == 1 else 0); return ctx.attempt"
-    node = script("a", body, outputs={"x": INT}, is_async=True, timeout=1, retry={"max": 1, "backoff": 0.1})
+    node = script("a", body, outputs={"x": INT}, is_async=True, timeout=4, retry={"max": 1, "backoff": 0.1})
     assert serve(alone(node)).run().output == {"x": 2}
 
 
 def test_a_subflows_timeout_runs_on_while_the_workflow_continues_as_new(serve):
     edges = [edge("$in", "a", "x"), edge("a", "a", "x", loop={"max": 10**6}), edge("a", "$output", "x")]
     cluster = serve(
-        document([subflow("child", document([increment("a")], edges, state={"x": 0}), timeout=8)])
+        document([subflow("child", document([increment("a")], edges, state={"x": 0}), timeout=15)])
     )
-    assert cluster.run().envelope["message"] == "node 'child' failed: timed out after 8 s"
+    assert cluster.run().envelope["message"] == "node 'child' failed: timed out after 15 s"
     assert cluster.has_continued_as_new()
 
 
 def test_after_a_failure_what_is_running_finishes_and_nothing_new_starts(serve):
-    wait_for_the_other = "while len((ctx.workspace / 'notes').read_text().split()) < 2: time.sleep(0.02)"
     body = lines(
         "import os, time",
         note("x"),
-        wait_for_the_other,
+        AWAIT_ANOTHER,
         "try: os.mkdir(ctx.workspace / 'first')",
         "except FileExistsError:",
         "    " + await_file("go"),

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Iterator
+from collections.abc import Awaitable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
+from datetime import timedelta
 from typing import Any
 
 from temporalio import activity
 from temporalio.client import Client, WorkflowHandle, WorkflowQueryFailedError, WorkflowQueryRejectedError
 from temporalio.common import QueryRejectCondition
 from temporalio.exceptions import ApplicationError, ApplicationErrorCategory
-from temporalio.service import RPCError
+from temporalio.service import RPCError, RPCStatusCode
 
 from ..runtime.driver import MAX_PROCESSES
 from ..runtime.environment import Environment, Settings
@@ -27,6 +28,13 @@ from .witness import Witness
 
 _IDLE_SECONDS = 30
 _STORING_WAITS = (1, 2, 4, 8, 15)
+_SERVER_IS_AWAY = (
+    RPCStatusCode.UNAVAILABLE,
+    RPCStatusCode.DEADLINE_EXCEEDED,
+    RPCStatusCode.RESOURCE_EXHAUSTED,
+    RPCStatusCode.CANCELLED,  # this and the next are how a connection that breaks during a call shows
+    RPCStatusCode.UNKNOWN,
+)
 
 
 class Activities:
@@ -56,16 +64,20 @@ class Activities:
     async def perform(self, job: Job) -> Parcel:
         info = activity.info()
         handle = self._client.get_workflow_handle(info.workflow_id or "", run_id=info.workflow_run_id)
-        delivery = _Delivery(handle, job["pulse"])
+        delivery = _Delivery(self._client, handle, job["pulse"])
         with self._site(handle.id, job) as site:
             try:
-                return await delivery.see_through(asyncio.ensure_future(self._perform(job, site, delivery)))
+                return await delivery.see_through(self._perform(job, site, delivery))
             except WorkflowError as error:  # Temporal delivers it again, perhaps to a worker that can do it
                 message = f"the worker {self._client.identity} cannot go on: {error}"
                 activity.logger.error(message)
-                raise ApplicationError(message, category=ApplicationErrorCategory.BENIGN) from None
+                delay, benign = timedelta(seconds=2 ** (info.attempt - 1)), ApplicationErrorCategory.BENIGN
+                raise ApplicationError(message, next_retry_delay=delay, category=benign) from None
 
     async def _perform(self, job: Job, site: Site, delivery: _Delivery) -> Parcel:
+        info = activity.info()
+        # A server that has crashed may deliver it again early, while another worker is handing in its result.
+        await asyncio.sleep((info.current_attempt_scheduled_time - info.started_time).total_seconds())
         await site.prepared
         activation = await asyncio.to_thread(unpack_attempt, job["attempt"], self._plan, site.shelf)
         delivery.ticket, work = ticket_of(activation), activation.step.work
@@ -124,19 +136,19 @@ async def _store(outcome: Outcome, shelf: Shelf) -> Parcel:
 
 
 class _Delivery:
-    """Keeps one activity alive, and finds out what Temporal's cancelling it means.
+    """Keeps one activity alive until the server has its result, and finds out what a cancellation means.
 
     A run that is failing withdraws its attempts, but lets those that have begun finish.
     """
 
-    def __init__(self, handle: WorkflowHandle[Any, Any], pulse: float) -> None:
+    def __init__(self, client: Client, handle: WorkflowHandle[Any, Any], pulse: float) -> None:
         self.ticket: str | None = None
         self.is_withdrawn = False
         self.interrupted: asyncio.Future[None] = asyncio.Future()
-        self._handle, self._pulse = handle, pulse
+        self._client, self._handle, self._pulse = client, handle, pulse
 
-    async def see_through(self, work: asyncio.Future[Parcel]) -> Parcel:
-        watcher = None
+    async def see_through(self, attempt: Awaitable[Parcel]) -> Parcel:
+        work, watcher = asyncio.ensure_future(self._finish(attempt)), None
         try:
             while not work.done():
                 try:
@@ -148,9 +160,33 @@ class _Delivery:
         finally:
             if watcher:
                 watcher.cancel()
+        result, is_handed_in = work.result()
+        if is_handed_in:
+            activity.raise_complete_async()
+        return result
+
+    async def _finish(self, attempt: Awaitable[Parcel]) -> tuple[Parcel, bool]:
+        result = await attempt
         if self.is_withdrawn and not self._is_by_the_run():
             raise WorkflowError(f"the server no longer waits for the attempt {self.ticket!r}")
-        return work.result()
+        return result, await self._hand_in(result)
+
+    async def _hand_in(self, result: Parcel) -> bool:
+        """The library drops a result if the server is away for long, and the work is then paid for again.
+
+        Under the activity's id, the server takes it even after it has given this delivery up for lost.
+        """
+        by_id = self._client.get_async_activity_handle(
+            workflow_id=self._handle.id, run_id=self._handle.run_id, activity_id=activity.info().activity_id
+        )
+        while True:
+            try:
+                await by_id.complete(result, rpc_timeout=ASK_TIMEOUT)
+                return True
+            except RPCError as error:
+                if error.status not in _SERVER_IS_AWAY:
+                    return False
+            await asyncio.sleep(1)
 
     @staticmethod
     def _is_by_the_run() -> bool:

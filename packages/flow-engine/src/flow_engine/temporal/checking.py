@@ -16,7 +16,7 @@ from .messages import CHECK, Check, Verdict, edition_of, name_queue, work_queue
 from .server import Server
 
 _WORKER_SECONDS = 10  # enough for one that is starting, or reconnecting to the server
-_OTHER_VERSION_SECONDS = 2
+_OTHER_VERSION_SECONDS = 5
 _CHECK_SECONDS = 90
 
 

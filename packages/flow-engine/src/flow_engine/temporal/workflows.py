@@ -39,6 +39,8 @@ from .stretch import Entry, Stretch
 
 WINDOW = 500  # attempts that are out at once; Temporal allows 2,000
 LOST_AFTER = timedelta(seconds=30)  # without a heartbeat
+# A server that has been away takes every worker for lost. This lets them hand in what they have finished.
+_REDELIVER_AFTER = timedelta(seconds=10)
 MOST_DELIVERIES = 5  # or a script that kills its process would take down every worker, for ever
 # Past these, nothing is sent until the workflow has continued as new. They leave room for a full window of
 # results below Temporal's 51,200 events and 50 MB.
@@ -166,7 +168,9 @@ class RunWorkflow:
             summary=ticket[:200],
             start_to_close_timeout=timedelta(days=3650),  # the worker keeps the node's own timeout
             heartbeat_timeout=LOST_AFTER,
-            retry_policy=RetryPolicy(maximum_attempts=MOST_DELIVERIES),
+            retry_policy=RetryPolicy(
+                _REDELIVER_AFTER, backoff_coefficient=1, maximum_attempts=MOST_DELIVERIES
+            ),
             cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
         )
         handle.add_done_callback(partial(self._receive, ticket))
