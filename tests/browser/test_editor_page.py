@@ -130,6 +130,7 @@ def test_another_programs_change_is_followed_or_else_asked_about(page, expect, u
     press(page, "human")
     expect(node(page, "human1")).to_be_visible()
     save(tmp_path, document([human("third")]))
+    expect(page.get_by_text("Another program has changed this file")).to_be_visible()  # it moves the buttons
     press(page, "Save")
     expect(page.get_by_role("dialog")).to_contain_text("changed on disk")
     assert "third" in path.read_text()
@@ -146,6 +147,7 @@ def test_text_that_is_being_typed_is_not_lost_by_leaving(page, expect, ui, tmp_p
         page.once("dialog", lambda dialog: dialog.dismiss())
         page.evaluate("setTimeout(() => location.reload())")
     assert asked.value.type == "beforeunload"
+    expect(field(page, "prompt")).to_have_value("A long question")
     page.go_back()
     expect(page.get_by_text("No runs yet")).to_be_visible()
     page.go_forward()

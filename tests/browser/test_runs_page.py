@@ -194,6 +194,7 @@ def test_long_text_scrolls_by_keyboard_and_names_hold_what_is_shown(page, expect
     expect(page.get_by_role("link", name=re.compile("^s ×2, .*done"))).to_be_visible()
     node(page, "s, done").click()
     page.get_by_role("button", name="Next item").click()
+    expect(details(page).get_by_role("heading", name="s[0]")).to_be_visible()
     tab_to(page, text := details(page).locator("pre[tabindex='0']"))
     page.keyboard.press("End")
     expect(text).not_to_have_js_property("scrollTop", 0)
