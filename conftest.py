@@ -6,8 +6,15 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from hypothesis import HealthCheck, settings
 
 pytest.register_assert_rewrite("support")
+
+# Seeded, and blind to how fast the machine is.
+settings.register_profile(
+    "flow", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("flow")
 
 OUTSIDE_SETTINGS = re.compile(
     r"(FLOW|OPENAI|ANTHROPIC|CLAUDE|CODEX|GOOGLE|GEMINI|OLLAMA|OPENROUTER|COPILOT|GITHUB_COPILOT|AZURE_OPENAI"

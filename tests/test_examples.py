@@ -117,7 +117,7 @@ class TestTickets:
             return trouble or request.result({"category": "billing", "urgent": False})
 
         with ModelServer(model) as server:
-            options = ["--input", f"tickets={tickets}", "--timeout=5", "--signal=approve"]
+            options = ["--input", f"tickets={tickets}", "--timeout=10", "--signal=approve"]
             output = run("tickets", *options, env=server.env).output
         assert output["queues"] == {"finance": 4} and not troubles
         corrections = [request for request in server.requests if len(request.messages) > 1]

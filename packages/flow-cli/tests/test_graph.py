@@ -115,7 +115,7 @@ JSON_VALUES = st.recursive(
 
 
 @pytest.mark.parametrize("graphviz", [pytest.param(True, marks=needs_graphviz), False])
-@settings(max_examples=50, derandomize=True, deadline=None, database=None, suppress_health_check=["too_slow"])
+@settings(max_examples=50)
 @given(st.integers(0, 10_000), ANY_TEXT, JSON_VALUES)
 def test_json_to_svg_to_json_is_the_identity(graphviz, seed, text, value):
     original = random_workflow(seed) | {"description": text, "x-anything": value}

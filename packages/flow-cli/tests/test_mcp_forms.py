@@ -1,7 +1,7 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from flow_cli.mcp_server.forms import answer_from, form_for
@@ -48,7 +48,6 @@ def test_an_empty_optional_field_is_left_out_and_a_bad_one_is_named():
         answer_from(TEXT, {})
 
 
-@settings(derandomize=True, deadline=None, database=None, suppress_health_check=["too_slow"])
 @given(JSON, st.sampled_from([{}, TEXT, INT, {"type": ["string", "null"]}, {"type": ["string", "integer"]}]))
 def test_an_answer_arrives_unchanged_or_is_refused(value, schema):
     port = ValuePort("answer", schema)

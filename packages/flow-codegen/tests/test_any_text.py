@@ -75,10 +75,10 @@ def inline(id, code, inputs=None, outputs=None, **fields):
     return {"id": id, "type": "script", "code": code, "inputs": ports(inputs), "outputs": outputs, **fields}
 
 
-seeded = settings(derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck))
+unchecked = settings(suppress_health_check=list(HealthCheck))
 
 
-@settings(seeded, max_examples=50)
+@settings(unchecked, max_examples=50)
 @given(ids=st.lists(names, min_size=4, max_size=4, unique=True), port=names, text=texts, value=values)
 def test_any_names_and_prompts(agreed, ids, port, text, value):
     ask, approve, child, echo = ids
@@ -106,7 +106,7 @@ def test_any_names_and_prompts(agreed, ids, port, text, value):
     assert agreed(content, signals={port: "yes"})[0] == {port: [echo, echo, {port: [value]}]}
 
 
-@settings(seeded, max_examples=40)
+@settings(unchecked, max_examples=40)
 @given(
     text=texts,
     before=st.sampled_from(["", "\n\n", "# top\n"]),

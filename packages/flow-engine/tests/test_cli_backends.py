@@ -183,7 +183,7 @@ def test_codex_gets_a_strict_schema_only_if_that_forbids_no_result(started, sche
 def test_any_text_reaches_codex_as_a_servers_argument(started):
     characters = st.characters(exclude_categories=["Cs"], exclude_characters="$")
 
-    @settings(derandomize=True, deadline=None, max_examples=10, database=None)
+    @settings(max_examples=10)
     @given(st.lists(st.text(characters), max_size=20))
     def check(words):
         words = [*words, "\x7f\"'\\\n😀"]

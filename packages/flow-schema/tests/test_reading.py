@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from flow_schema import WorkflowValidationError, dump_document, load_workflow, parse_source, write_document
@@ -89,7 +89,6 @@ def json_values(*more):
 
 
 @pytest.mark.parametrize("syntax", ["json", "toml", "svg"])
-@settings(max_examples=100, derandomize=True, deadline=None, database=None)
 @given(data=st.data())
 def test_writing_loses_nothing(syntax, data):
     content = {"x-any": data.draw(json_values() if syntax == "toml" else json_values(st.none()))}

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 from flow_testing import load_suite, run_case
@@ -244,7 +244,6 @@ JSON = st.recursive(
 )
 
 
-@settings(derandomize=True, deadline=None, database=None, suppress_health_check=["too_slow"])
 @given(JSON, JSON)
 def test_values_are_subsets_of_each_other_only_if_they_are_the_same(first, second):
     assert is_subset(first, first) and is_subset({"a": first}, {"a": first, "b": second})
