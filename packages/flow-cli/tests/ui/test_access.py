@@ -115,6 +115,16 @@ def test_a_subflow_outside_the_folder_is_not_read(ui, folder):
         ui.call("runs/start", file="flow.json", inputs={}, uploads={})
 
 
+@pytest.mark.parametrize("is_inline", [False, True])
+def test_a_home_outside_the_folder_is_not_used(ui, folder, is_inline):
+    away = ONE | {"home": ".."}
+    save(folder, document([subflow("a", away)]) if is_inline else away)
+    (problem,) = ui.call("editor/show", file="flow.json", within=[])["problems"]["listed"]
+    assert "the home '..' is outside" in problem["message"]
+    with pytest.raises(RefusedError, match="outside"):
+        ui.call("runs/start", file="flow.json", inputs={}, uploads={})
+
+
 def test_a_run_of_an_outside_file_is_shown_but_its_file_is_not_used(ui, folder):
     flow("run", save(folder.parent, ONE), "--run-id=r")
     assert ui.call("runs/show", run="r")["run"]["editable"] is None

@@ -53,7 +53,7 @@ def _inner_fields(editor: Editor, field: Field) -> dict[str, Any]:
 
 def describe_problems(editor: Editor, document: dict[str, Any], folder: Folder) -> dict[str, Any]:
     try:
-        folder.require_subflows_inside(document, editor.path)
+        folder.require_inside(document, editor.path)
     except Refusal as refusal:
         found: tuple[Diagnostic, ...] = (Diagnostic("invalid-subflow", str(refusal)),)
     else:

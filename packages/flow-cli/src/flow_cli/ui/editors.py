@@ -69,7 +69,7 @@ class Editors:
                 case "add-node":
                     return list(editor.add_node(text, within=at))
                 case "connect":
-                    self._folder.require_subflows_inside(editor.document, editor.path)
+                    self._folder.require_inside(editor.document, editor.path)
                     return list(editor.connect(text, target, at))
                 case "enter" if at:
                     editor.enter(at, text)

@@ -54,24 +54,27 @@ class Folder:
 
     def load(self, name: str, provider: str | None = None) -> Workflow:
         path = self.locate(name)
-        self.require_subflows_inside(read_source(path).document, path)
+        self.require_inside(read_source(path).document, path)
         return load_workflow(path, provider=provider)
 
-    def require_subflows_inside(self, document: Any, path: Path) -> None:
-        """Checking a workflow reads its subflows' files, and quotes them in its diagnostics."""
+    def require_inside(self, document: Any, path: Path) -> None:
+        """Checking a workflow reads its subflows' files and its `home`, and quotes them in diagnostics."""
         pending, seen = [(document, path.parent)], set()
         for parent, base in pending:
+            for home in _homes(parent):
+                self._inside(base, home, "home")
             for child, _ in _subflow_files(parent):
-                if not self.holds(file := base / child):
-                    raise Refusal(
-                        f"the subflow {child!r} is outside {self.root}; "
-                        "start `flow ui` on a folder that holds both",
-                        403,
-                    )
+                file = self._inside(base, child, "subflow")
                 if os.path.isfile(file) and (key := (file.resolve(), file.parent.resolve())) not in seen:  # noqa: PTH113
                     seen.add(key)
                     with suppress(WorkflowValidationError):  # loading reports it
                         pending.append((read_source(file).document, key[1]))
+
+    def _inside(self, base: Path, name: str, role: str) -> Path:
+        if not self.holds(base / name):
+            advice = "start `flow ui` on a folder that holds both"
+            raise Refusal(f"the {role} {name!r} is outside {self.root}; {advice}", 403)
+        return base / name
 
     def listing(self) -> dict[str, Any]:
         found = [{"file": str(path.relative_to(self.root)), **each.card} for path, each in self._summaries()]
@@ -132,6 +135,14 @@ def _subflows_of(document: Any) -> list[Any]:
     if not isinstance(nodes, list):
         return []
     return [node["subflow"] for node in nodes if isinstance(node, dict) and "subflow" in node]
+
+
+def _homes(document: Any) -> Iterator[str]:
+    """Those of its inline subflows too."""
+    if isinstance(document, dict) and isinstance(home := document.get("home"), str):
+        yield home
+    for child in _subflows_of(document):
+        yield from _homes(child)
 
 
 def _subflow_files(document: Any, provider: Any = None) -> Iterator[tuple[str, Any]]:
