@@ -14,6 +14,6 @@ def temporal(session: nox.Session) -> None:
 
 @nox.session(default=False)
 def temporal_full(session: nox.Session) -> None:
-    """Run a fan-out of 5,000 items, and a loop that continues as new under Temporal's own settings."""
+    """Run 5,000 fan items, a loop that continues as new under Temporal's own settings, and a busy worker."""
     session.run("temporal", "--version", external=True)
     run_pytest(session, "-m", "slow", "-k", "full", "tests/temporal")

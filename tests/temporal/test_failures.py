@@ -145,7 +145,7 @@ def test_a_run_goes_on_when_its_clients_terminal_closes(serve):
     assert cluster.resume().output == {"x": 1} and cluster.notes == ["a"]
 
 
-def test_a_worker_full_of_scripts_that_compute_is_not_taken_for_lost(serve):
+def test_a_full_load_of_scripts_that_compute_does_not_make_a_worker_seem_lost(serve):
     body = lines(
         note("x"), "import time", "end = time.time() + 45", "while time.time() < end: pass", "return x"
     )
