@@ -1,12 +1,9 @@
 """Run the hook listener, and send it events."""
 
-import atexit
 import http.client
 import json
-import socket
 import subprocess
-import sys
-from contextlib import ExitStack, closing
+from contextlib import closing
 from urllib.parse import urlsplit
 
 from flow_scheduling.hooks.presence import listener_status
@@ -14,20 +11,6 @@ from flow_scheduling.registry import read_registry
 
 from .command import FLOW
 from .processes import wait_until
-
-_reservations = ExitStack()
-atexit.register(_reservations.close)
-
-
-def free_port():
-    """It stays bound without listening, so Linux hands it to nobody else, yet a server may name it."""
-    holder = _reservations.enter_context(socket.socket())
-    holder.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
-    holder.bind(("127.0.0.1", 0))
-    port = holder.getsockname()[1]
-    if sys.platform != "linux":
-        holder.close()
-    return port
 
 
 def await_serving(process):

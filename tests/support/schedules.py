@@ -7,7 +7,7 @@ from flow_engine import SQLiteCheckpointStore
 from flow_engine.inspection import list_runs
 
 from .documents import ANY, TEXT, document, edge, human, script
-from .hooks import free_port
+from .ports import free_port
 
 ECHO = "return text"
 GATED = """

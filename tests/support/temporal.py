@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 
 from support.command import FLOW, flow, run_program
-from support.hooks import free_port
+from support.ports import free_port
 from support.processes import wait_until
 
 MISSING = (

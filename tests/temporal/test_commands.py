@@ -7,7 +7,7 @@ import pytest
 
 from support.command import flow, run_program
 from support.documents import INT, TEXT, alone, document, edge, human, increment, save, script
-from support.hooks import free_port
+from support.ports import free_port
 from support.processes import wait_until
 from support.temporal import MISSING
 from temporal.cluster import await_file, lines, note

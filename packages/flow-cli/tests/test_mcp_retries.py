@@ -4,7 +4,6 @@ import asyncio
 import os
 import signal
 import time
-from functools import partial
 
 import pytest
 from mcp import types
@@ -12,7 +11,7 @@ from mcp import types
 from flow_engine.runtime.sqlite_store import default_store_folder
 from support.command import flow
 from support.documents import INT, TEXT, document, edge, human, save, script
-from support.mcp_client import PROTOCOLS, connect, recorded, server_in_a_call
+from support.mcp_client import PROTOCOLS, recorded, server_in_a_call
 from support.processes import wait_until
 
 pytestmark = pytest.mark.anyio
@@ -66,16 +65,6 @@ class Folder:
         call = await self.call_until_it_waits(client, arguments)
         self.go()
         return await call
-
-
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
-@pytest.fixture
-def serve(tmp_path):
-    return partial(connect, tmp_path)
 
 
 @pytest.fixture

@@ -3,7 +3,6 @@
 import asyncio
 import json
 import signal
-from functools import partial
 
 import pytest
 from mcp import MCPError, types
@@ -24,7 +23,7 @@ from support.documents import (
     script,
     subflow,
 )
-from support.mcp_client import PROTOCOLS, connect, recorded, server_in_a_call
+from support.mcp_client import PROTOCOLS, recorded, server_in_a_call
 from support.processes import is_alive, read_when_written, wait_until
 
 pytestmark = pytest.mark.anyio
@@ -74,16 +73,6 @@ STUCK = alone(
         outputs={"r": TEXT},
     )
 )
-
-
-@pytest.fixture
-def anyio_backend():
-    return "asyncio"
-
-
-@pytest.fixture
-def serve(tmp_path):
-    return partial(connect, tmp_path)
 
 
 def fills(forms, respond):
